@@ -1,0 +1,27 @@
+"""Draw a box around anything in a video and follow it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from haartrack.errors import HaartrackError as HaartrackError
+    from haartrack.tracker import Tracker as Tracker
+    from haartrack.values import Box as Box
+    from haartrack.values import State as State
+    from haartrack.values import Track as Track
+
+# Loaded on first use, so that `haartrack --help` does not wait for NumPy and numba.
+_HOMES = {
+    "Box": "values",
+    "HaartrackError": "errors",
+    "State": "values",
+    "Track": "values",
+    "Tracker": "tracker",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'haartrack' has no attribute {name!r}")
+    return getattr(import_module(f"haartrack.{_HOMES[name]}"), name)

@@ -1,0 +1,133 @@
+"""What makes a plain class a stage: typed parameters, and a `step` whose signature names its ports.
+
+The constructor may take `params` (a dataclass), `context` (a `Context`) and `send` (a `Send`).
+A `close` method, if there is one, is called however the run ends. docs/stages.md has the details.
+"""
+
+import inspect
+import re
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from haartrack.errors import GraphError
+from haartrack.values import Request
+
+Send: TypeAlias = Callable[[Request], None]
+"""Hands a request to the run's source. Safe to call from any thread."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """A stage's place in a run."""
+
+    name: str = "stage"
+    seed: int = 0
+
+    def random(self, target: int, step: int) -> np.random.Generator:
+        """Random numbers that depend on nothing but the seed, the stage, the target and the step."""
+        return np.random.default_rng((self.seed, zlib.crc32(self.name.encode()), target, step))
+
+
+@dataclass(frozen=True)
+class Port:
+    """The type of an input or output: one value, or one for each target."""
+
+    value: type
+    per_target: bool = False
+    optional: bool = False  # may be None, and as an input may stay unwired
+
+    @property
+    def annotation(self) -> Any:
+        return dict.__class_getitem__((int, self.value)) if self.per_target else self.value
+
+    @property
+    def natural_name(self) -> str:
+        """`Frame` gives `frame`; `PerTarget[Track]` gives `tracks`."""
+        name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", self.value.__name__).lower()
+        return name.removesuffix("s") + "s" if self.per_target else name
+
+    def accepts(self, output: "Port") -> bool:
+        return self.per_target == output.per_target and issubclass(output.value, self.value)
+
+    def empty(self) -> Any:
+        """What a delayed edge holds before its first value arrives."""
+        return {} if self.per_target else None
+
+    def __str__(self) -> str:
+        return f"PerTarget[{self.value.__name__}]" if self.per_target else self.value.__name__
+
+
+@dataclass(frozen=True)
+class Interface:
+    """All that the runners know about a stage class."""
+
+    cls: type
+    needs: frozenset[str]  # the constructor's arguments
+    params: type | None
+    inputs: Mapping[str, Port]
+    outputs: Mapping[str, Port]
+    bundled: bool  # `step` returns a NamedTuple with a field for each output
+    divides: str | None  # the input whose rows workers may share; such a stage keeps no state
+
+    def build(self, params: Any, context: Context, send: Send | None = None) -> Any:
+        offered = {"params": params, "context": context, "send": send}
+        return self.cls(**{name: offered[name] for name in self.needs})
+
+    def by_port(self, result: Any) -> dict[str, Any]:
+        """Name the parts of what `step` returned."""
+        return result._asdict() if self.bundled else dict.fromkeys(self.outputs, result)
+
+
+@cache
+def describe(cls: type) -> Interface:
+    """Read a stage class's interface from its annotations."""
+    step = getattr(cls, "step", None)
+    if not inspect.isfunction(step):
+        raise GraphError(f"{cls.__name__} is not a stage: it has no `step` method")
+    hints = get_type_hints(step)
+    names = list(inspect.signature(step).parameters)[1:]
+    if missing := [name for name in [*names, "return"] if name not in hints]:
+        raise GraphError(f"{cls.__name__}.step needs a type annotation for {missing[0]!r}")
+
+    result = hints["return"]
+    bundled = hasattr(result, "_fields")
+    if bundled:
+        outputs = {name: _port(hint, cls) for name, hint in get_type_hints(result).items()}
+    elif result is NoneType:
+        outputs = {}
+    else:
+        port = _port(result, cls)
+        outputs = {port.natural_name: port}
+    inputs = {name: _port(hints[name], cls) for name in names}
+    return Interface(cls, *_constructor(cls), inputs, outputs, bundled, getattr(cls, "divides", None))
+
+
+def _constructor(cls: Any) -> tuple[frozenset[str], type | None]:
+    arguments = inspect.signature(cls).parameters
+    needs = frozenset(arguments) & {"params", "context", "send"}
+    for name, argument in arguments.items():
+        if name not in needs and argument.default is argument.empty:
+            raise GraphError(f"{cls.__name__} asks for {name!r}; a stage gets params, context and send")
+    params = get_type_hints(cls.__init__).get("params")
+    if "params" in needs and not is_dataclass(params):
+        raise GraphError(f"the `params` of {cls.__name__} must be annotated with a dataclass")
+    return needs, params
+
+
+def _port(hint: Any, cls: type) -> Port:
+    value = hint
+    optional = get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (NoneType,)
+    if optional:
+        value = get_args(hint)[0]
+    per_target = get_origin(value) is dict and get_args(value)[0] is int
+    if per_target:
+        value = get_args(value)[1]
+    if not (isinstance(value, type) and is_dataclass(value)):
+        raise GraphError(f"a port of {cls.__name__} is {hint}; it must be a dataclass or a PerTarget of one")
+    return Port(value, per_target, optional)

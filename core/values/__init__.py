@@ -1,0 +1,27 @@
+"""The typed values that travel on a graph's edges: frozen dataclasses of arrays and numbers."""
+
+from haartrack.values.arrays import Bools, Bytes, Doubles, Floats, Ints, PerTarget
+from haartrack.values.box import Box
+from haartrack.values.frames import Command, Frame, Playback, Request
+from haartrack.values.particles import Model, Particles, Scores, Windows
+from haartrack.values.tracks import State, Track
+
+__all__ = [
+    "Bools",
+    "Box",
+    "Bytes",
+    "Command",
+    "Doubles",
+    "Floats",
+    "Frame",
+    "Ints",
+    "Model",
+    "Particles",
+    "PerTarget",
+    "Playback",
+    "Request",
+    "Scores",
+    "State",
+    "Track",
+    "Windows",
+]

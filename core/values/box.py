@@ -1,0 +1,42 @@
+"""Boxes in frame pixels."""
+
+from typing import NamedTuple, Self
+
+
+class Box(NamedTuple):
+    """An upright rectangle. Pixel (0, 0) covers the square from (0, 0) to (1, 1)."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+
+    @classmethod
+    def around(cls, cx: float, cy: float, w: float, h: float) -> Self:
+        return cls(float(cx - w / 2), float(cy - h / 2), float(w), float(h))
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.w / 2, self.y + self.h / 2
+
+    @property
+    def area(self) -> float:
+        return self.w * self.h
+
+    def shared_area(self, other: "Box") -> float:
+        across = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
+        down = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
+        return max(across, 0.0) * max(down, 0.0)
+
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union."""
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared)
+
+    def rounded(self) -> tuple[int, int, int, int]:
+        """Whole pixels. Rounding the edges, not the sides, keeps each within half a pixel."""
+        left, top = round(self.x), round(self.y)
+        return left, top, max(round(self.x + self.w) - left, 1), max(round(self.y + self.h) - top, 1)
+
+    def __str__(self) -> str:
+        return ",".join(f"{number:g}" for number in self)

@@ -1,0 +1,40 @@
+"""What goes into a pipeline: frames, and the requests that steer a run."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeAlias
+
+from haartrack.values.arrays import Bytes, PerTarget
+from haartrack.values.box import Box
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """Add a target, correct it (a box with a known id) or remove it (no box)."""
+
+    box: Box | None
+    target: int | None = None  # None takes the next free id; on a frame it is always set
+    label: str = ""
+
+
+class Playback(StrEnum):
+    PAUSE = "pause"
+    RESUME = "resume"
+    STEP = "step"  # one frame, then pause
+    STOP = "stop"  # end the run as if the video had ended
+
+
+Request: TypeAlias = Command | Playback
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One picture, with the commands that every stage applies at it."""
+
+    image: Bytes  # (H, W, 3) BGR; `Tracker` may also pass (H, W) grey and (H, W, 4) BGRA
+    index: int  # place in the source, from 0; a live source leaves gaps
+    time: float  # seconds on the source's clock
+    commands: tuple[Command, ...] = ()
+    total: int | None = None  # frames that the run expects, if the source knows
+    step: int = 0  # set by the runner: counts from 0 without gaps
+    labels: PerTarget[str] = field(default_factory=dict)  # set by the runner: every current target

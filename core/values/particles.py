@@ -1,0 +1,41 @@
+"""The values that every particle filter passes between its stages."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from haartrack.values.arrays import Bytes, Doubles, Floats, Ints
+from haartrack.values.box import Box
+
+
+@dataclass(frozen=True, slots=True)
+class Windows:
+    """The parts of the frame to search for one target, resampled to one size."""
+
+    pixels: Bytes  # (K, H, W, 3) BGR, or (K, H, W) grey; window 0 is where the target is expected
+    affines: Doubles  # (K, 2, 3), from window to frame coordinates
+    step: int
+    given: Box | None = None  # the user's box, if one came at this step: every stage starts afresh from it
+
+
+@dataclass(frozen=True, slots=True)
+class Particles:
+    """N guesses at one target's box."""
+
+    boxes: Floats  # (N, 4): centre x, centre y, width, height in frame pixels, sides along the window's axes
+    window: Ints  # (N,): the window that each is scored in
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """How much each particle looks like the target."""
+
+    values: Floats  # (N,): about 0 on background and 1 on the target
+
+
+@dataclass(frozen=True, slots=True)
+class Model(ABC):
+    """A target's selected features. Each method has its own subclass."""
+
+    @abstractmethod
+    def supports(self) -> Floats:
+        """(M, 5), for display: each feature's x, y, w, h as shares of the box, and its strength, 0 to 1."""
