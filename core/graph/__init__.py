@@ -1,0 +1,31 @@
+"""Graph files: read into a `Plan`, which may still be changed, then checked into a `Graph`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from haartrack.graph.checking import check
+from haartrack.graph.model import Edge, Graph, Node
+from haartrack.graph.plan import InputPlan, Plan, StagePlan
+from haartrack.graph.reading import read_plan, shipped
+
+__all__ = [
+    "Edge",
+    "Graph",
+    "InputPlan",
+    "Node",
+    "Plan",
+    "StagePlan",
+    "check",
+    "load_graph",
+    "read_plan",
+    "shipped",
+]
+
+
+def load_graph(pipeline: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Graph:
+    """Read and check a shipped pipeline or a graph file, with overrides like `{"particles.count": 900}`."""
+    plan = read_plan(pipeline)
+    for key, value in (settings or {}).items():
+        plan.set(key, value)
+    return check(plan)

@@ -1,0 +1,59 @@
+"""A checked graph, ready for either runner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from haartrack.errors import blame
+from haartrack.stage import Context, Interface, Port, Send
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Where an input comes from. With a delay of d, step t gets the value made at step t − d."""
+
+    stage: str
+    port: str
+    delay: int = 0
+    recompute: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.stage}.{self.port}"
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    interface: Interface
+    params: Any
+    inputs: Mapping[str, Edge]
+    lossy: bool = False
+    workers: int = 1
+    host: str | None = None
+
+    @property
+    def is_sink(self) -> bool:
+        return not self.interface.outputs
+
+    def build(self, seed: int, send: Send | None = None) -> Any:
+        with blame(self.name):
+            return self.interface.build(self.params, Context(self.name, seed), send)
+
+
+@dataclass(frozen=True)
+class Graph:
+    name: str
+    nodes: Mapping[str, Node]  # each after those that it reads without delay, so the source comes first
+    frames: Edge  # the source's output
+    results: Edge  # carries PerTarget[Track]
+
+    @property
+    def source(self) -> Node:
+        return self.nodes[self.frames.stage]
+
+    def output(self, edge: Edge) -> Port:
+        """The exact type that an edge carries."""
+        return self.nodes[edge.stage].interface.outputs[edge.port]
+
+    def without_sinks(self) -> Self:
+        return replace(self, nodes={name: node for name, node in self.nodes.items() if not node.is_sink})

@@ -1,0 +1,45 @@
+"""Turn a stage's parameter table into its typed dataclass."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import MISSING, fields
+from functools import partial
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import msgspec
+
+from haartrack.errors import GraphError, suggest
+
+
+def build_params(cls: type | None, stage: str, table: Mapping[str, Any], folders: Mapping[str, Path]) -> Any:
+    """Check each value against its annotation. A relative `Path` starts at the file that gave it."""
+    known = {field.name: field for field in fields(cls)} if cls else {}
+    for name in table:
+        if name not in known:
+            raise GraphError(f"it has no parameter {name!r}; {suggest(name, known)}")
+    if cls is None:
+        return None
+    for name, field in known.items():
+        if name not in table and field.default is MISSING and field.default_factory is MISSING:
+            raise GraphError(f"it needs the parameter {name!r}")
+
+    hints = get_type_hints(cls, include_extras=True)
+    values = {}
+    for name, value in table.items():
+        to_path = partial(_path, folders.get(f"{stage}.{name}", Path()))
+        try:
+            # Not strict, because `--set` gives numbers as text.
+            values[name] = msgspec.convert(value, hints[name], strict=False, dec_hook=to_path)
+        except msgspec.ValidationError as error:
+            raise GraphError(f"parameter {name!r}: {error}") from None
+    try:
+        return cls(**values)
+    except ValueError as error:
+        raise GraphError(str(error)) from None
+
+
+def _path(folder: Path, wanted: type, value: Any) -> Path:
+    if wanted is not Path or not isinstance(value, str | os.PathLike):
+        raise TypeError(f"Expected `{wanted.__name__}`, got `{type(value).__name__}`")
+    return folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises on "~name.mp4")

@@ -1,0 +1,98 @@
+"""Read a graph file, and the files that it extends, into a plan."""
+
+import os
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from haartrack.errors import GraphError, suggest
+from haartrack.graph.plan import Plan, StagePlan
+
+VERSION = 1
+MAX_FILE_BYTES = 1 << 20
+MAX_EXTENDS = 16
+
+
+class _Document(msgspec.Struct, forbid_unknown_fields=True):
+    version: int
+    extends: str | None = None
+    results: str | None = None
+    stages: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
+
+
+def shipped() -> dict[str, Path]:
+    """The pipelines that come with the package, by name."""
+    paths = (Path(str(entry)) for entry in files("haartrack.pipelines").iterdir())
+    return {path.stem: path for path in paths if path.suffix == ".toml"}
+
+
+def read_plan(pipeline: str | os.PathLike[str]) -> Plan:
+    """Read a shipped pipeline by its name, or a graph file by its path."""
+    chain: list[tuple[Path, _Document]] = []
+    name: str | None = os.fspath(pipeline)
+    folder = Path()
+    while name is not None:
+        if len(chain) == MAX_EXTENDS:
+            raise GraphError(f"{chain[0][0]}: `extends` goes in a circle, or over {MAX_EXTENDS} files deep")
+        path = _locate(name, folder)
+        document = _parse(path)
+        chain.append((path, document))
+        name, folder = document.extends, path.parent
+
+    plan = Plan(os.fspath(pipeline))
+    for path, document in reversed(chain):
+        plan.results = document.results or plan.results
+        for stage, table in document.stages.items():
+            _overlay(plan, stage, table, path)
+    return plan
+
+
+def _locate(name: str, folder: Path) -> Path:
+    known = shipped()
+    path = known.get(name, folder / name)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        raise GraphError(f"{name!r} is neither a graph file nor a shipped pipeline; {suggest(name, known)}")
+    return path
+
+
+def _parse(path: Path) -> _Document:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES:
+            raise GraphError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        table = tomllib.loads(text)
+        if table.setdefault("version", VERSION) != VERSION:
+            raise GraphError(f"it has version {table['version']!r}; this haartrack reads version {VERSION}")
+        return msgspec.convert(table, _Document)
+    except UnicodeDecodeError:
+        raise GraphError(f"{path}: a graph file must be saved as UTF-8") from None
+    except OSError as error:
+        raise GraphError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise GraphError(f"{path}: {error}") from None
+
+
+def _overlay(plan: Plan, name: str, table: dict[str, Any], path: Path) -> None:
+    """Lay a stage's table over the inherited one. Naming a class starts that stage afresh."""
+    try:
+        stage = msgspec.convert(table, StagePlan)
+    except msgspec.ValidationError as error:
+        raise GraphError(f"{path}: stage {name!r}: {error}") from None
+    folder = path.absolute().parent
+    plan.folders |= {f"{name}.{param}": folder for param in stage.params}
+    if stage.cls is not None:
+        plan.stages[name] = stage
+        plan.folders[name] = folder
+    elif name in plan.stages:
+        base = plan.stages[name]
+        changes = {key: getattr(stage, key) for key in [*table, "enabled"]}
+        changes |= {"params": base.params | stage.params, "inputs": base.inputs | stage.inputs}
+        plan.stages[name] = msgspec.structs.replace(base, **changes)
+    else:
+        raise GraphError(
+            f"{path}: stage {name!r} has no class and inherits none; {suggest(name, plan.stages)}"
+        )
