@@ -1,0 +1,88 @@
+"""Run a graph by direct calls in one process."""
+
+from collections import deque
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from queue import SimpleQueue
+from typing import Any
+
+from haartrack.errors import blame
+from haartrack.feed import Feed
+from haartrack.graph import Graph
+from haartrack.stage import Send
+from haartrack.values import Frame, PerTarget, Request, Track
+
+
+class Pipeline:
+    """The stages after the source, and the values waiting on their delayed edges."""
+
+    def __init__(self, graph: Graph, seed: int, send: Send | None = None) -> None:
+        self._graph = graph
+        self._stages: dict[str, Any] = {}
+        try:
+            for node in graph.nodes.values():
+                if node is not graph.source:
+                    self._stages[node.name] = node.build(seed, send)
+        except BaseException:
+            self.close()
+            raise
+        longest = max(edge.delay for node in graph.nodes.values() for edge in node.inputs.values())
+        self._past: deque[dict[str, dict[str, Any]]] = deque(maxlen=longest + 1)
+        self._delayed = {
+            (edge.stage, edge.port)
+            for node in graph.nodes.values()
+            for edge in node.inputs.values()
+            if edge.delay
+        }
+
+    def step(self, frame: Frame) -> PerTarget[Track]:
+        graph, past = self._graph, self._past
+        made: dict[str, dict[str, Any]] = {graph.frames.stage: {graph.frames.port: frame}}
+        for name, stage in self._stages.items():
+            node = graph.nodes[name]
+            inputs = dict.fromkeys(node.interface.inputs)
+            for port, edge in node.inputs.items():
+                if edge.delay > len(past):
+                    inputs[port] = node.interface.inputs[port].empty()
+                else:
+                    inputs[port] = (past[-edge.delay] if edge.delay else made)[edge.stage][edge.port]
+            with blame(name):
+                made[name] = node.interface.by_port(stage.step(**inputs))
+        kept: dict[str, dict[str, Any]] = {}
+        for name, port in self._delayed:
+            kept.setdefault(name, {})[port] = made[name][port]
+        past.append(kept)
+        tracks: PerTarget[Track] = made[graph.results.stage][graph.results.port]
+        return tracks
+
+    def close(self) -> None:
+        """Close every stage, even if one of them fails to."""
+        with ExitStack() as stack:
+            for name, stage in self._stages.items():
+                stack.callback(close_stage, name, stage)
+
+
+def close_stage(name: str, stage: Any) -> None:
+    if hasattr(stage, "close"):
+        with blame(name):
+            stage.close()
+
+
+def run_direct(
+    graph: Graph, seed: int = 0, requests: SimpleQueue[Request] | None = None
+) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
+    """Yield each step once every sink has had it. Put `Playback.STOP` in `requests` to end early."""
+    requests = SimpleQueue() if requests is None else requests
+    name = graph.source.name
+    source = graph.source.build(seed, requests.put)
+    try:
+        with closing(Pipeline(graph, seed, requests.put)) as pipeline:
+            feed = Feed(source.step, requests)
+            while True:
+                with blame(name):
+                    frame = feed.next_step()
+                if frame is None:
+                    return
+                yield frame, pipeline.step(frame)
+    finally:
+        close_stage(name, source)

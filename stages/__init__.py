@@ -1,0 +1,1 @@
+"""The stages that graph files wire together, and the kernels they share."""

@@ -1,0 +1,1 @@
+"""Stages that take results out of a pipeline."""

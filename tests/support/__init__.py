@@ -1,0 +1,1 @@
+"""What the tests share: toy stages, clips and process helpers."""
