@@ -1,0 +1,75 @@
+"""Write H.264 that browsers play, and that still plays when the writer is killed."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from haartrack.errors import InputError
+from haartrack.values import Bytes
+
+TICKS = 90_000  # a second; every common frame rate divides it, 29.97 included
+
+# A fragment is complete in itself, and one is flushed every half second of video.
+# On closing, `hybrid_fragmented` turns the file into an ordinary one with an index.
+_QUICKTIME = {"movflags": "hybrid_fragmented", "frag_duration": "500000"}
+CONTAINERS = {
+    ".mp4": ("mp4", _QUICKTIME),
+    ".mov": ("mov", _QUICKTIME),
+    ".mkv": ("matroska", {"cluster_time_limit": "500"}),
+}
+# Nothing looks ahead, so the encoder holds back no frames for a kill to lose.
+_X264 = {
+    "preset": "veryfast",
+    "crf": "20",
+    "x264-params": "bframes=0:rc-lookahead=0:sync-lookahead=0:mbtree=0:keyint=60"
+    ":colorprim=bt709:transfer=bt709:colormatrix=smpte170m",  # the matrix that the conversion uses
+}
+
+
+def container_for(path: Path) -> tuple[str, dict[str, str]]:
+    """FFmpeg's format and options for a file's extension."""
+    if path.suffix.lower() not in CONTAINERS:
+        raise InputError(f"cannot record to {path}: its name must end in {', '.join(CONTAINERS)}")
+    return CONTAINERS[path.suffix.lower()]
+
+
+class Encoder:
+    """A video file whose frames keep the times that they are given. Odd sides grow by one pixel."""
+
+    def __init__(self, path: Path, size: tuple[int, int]) -> None:
+        name, options = container_for(path)
+        # Without `file:`, FFmpeg reads a colon in the name as the end of a protocol.
+        self._file = av.open(f"file:{path}", "w", name, container_options=options | {"flush_packets": "1"})
+        self._stream = self._file.add_stream("libx264", options=_X264)
+        self._stream.width, self._stream.height = (side + side % 2 for side in size)
+        self._stream.pix_fmt = "yuv420p"  # the only layout that every browser decodes
+        self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, TICKS)
+        self._start: float | None = None
+        self._tick = 0
+        self._interval = TICKS // 30
+
+    def write(self, image: Bytes, time: float) -> None:
+        """Add a BGR picture, shown `time` seconds after the first one's time."""
+        if self._start is None:
+            self._start = time
+        else:
+            # Containers refuse time that stands still or goes back, and Matroska counts milliseconds.
+            self._interval = max(round((time - self._start) * TICKS) - self._tick, TICKS // 1000)
+            self._tick += self._interval
+        height, width = image.shape[:2]
+        if height % 2 or width % 2:
+            image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        picture = av.VideoFrame.from_ndarray(image, "bgr24")
+        picture.pts, picture.time_base = self._tick, Fraction(1, TICKS)
+        self._encode(picture)
+
+    def close(self) -> None:
+        with self._file:
+            self._encode(None)
+
+    def _encode(self, picture: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(picture):
+            packet.duration = self._interval  # only the last frame's is kept: it lasts as the one before
+            self._file.mux(packet)
