@@ -1,4 +1,4 @@
-"""Paint the demo scene's pieces: a landscape, balloons and a cloud. Colours are BGR, from 0 to 255."""
+"""Paint the demo scene's pieces: a landscape, balloons and a cloud. Colours run to 255, alpha to 1."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -22,6 +22,17 @@ _RANGES = (
 _HAZE = (196, 200, 214)
 _BALLOON_SHAPE = (384, 288)  # rows and columns of its sprite, which it fills
 _CLOUD_SHAPE = (480, 880)
+# From back to front: centre and radius, as shares of the cloud's height.
+_PUFFS = (
+    (0.82, 0.37, 0.33),
+    (1.17, 0.46, 0.28),
+    (0.52, 0.56, 0.25),
+    (1.46, 0.68, 0.20),
+    (0.26, 0.75, 0.17),
+    (1.13, 0.72, 0.24),
+    (0.72, 0.72, 0.25),
+    (1.65, 0.80, 0.12),
+)
 
 
 def landscape(size: tuple[int, int], random: np.random.Generator) -> Bytes:
@@ -40,7 +51,7 @@ def landscape(size: tuple[int, int], random: np.random.Generator) -> Bytes:
 
 @cache
 def balloon(gores: tuple[Colour, ...], band: Colour, band_level: float) -> Floats:
-    """A hot-air balloon with striped gores and a zigzag band, as premultiplied BGRA with alpha from 0 to 1."""
+    """A hot-air balloon with striped gores and a zigzag band, as premultiplied BGRA."""
     rows, columns = _BALLOON_SHAPE
     down, across = np.mgrid[0 : 1 : rows * 1j, -1 : 1 : columns * 1j].astype(np.float32)
     dome = np.sqrt((1 - np.square(1 - down / 0.34)).clip(0))
@@ -66,9 +77,7 @@ def cloud() -> Floats:
     down, across = np.mgrid[0:rows, 0:columns].astype(np.float32) / rows
     billows = _noise(np.random.default_rng(0), (columns, rows), (14, 8))
     sprite = np.zeros((rows, columns, 4), np.float32)
-    puffs = ((0.82, 0.37, 0.33), (1.17, 0.46, 0.28), (0.52, 0.56, 0.25), (1.46, 0.68, 0.2))
-    puffs += ((0.26, 0.75, 0.17), (1.13, 0.72, 0.24), (0.72, 0.72, 0.25), (1.65, 0.8, 0.12))
-    for x, y, radius in puffs:
+    for x, y, radius in _PUFFS:
         inside = radius - np.hypot(across - x, down - y) + 0.008 * billows
         shade = 0.55 * down + 0.22 * (down - y + 0.5 * (across - x)) / radius + 0.05 * billows - 0.1
         colour = _mix(np.array((252, 252, 255, 1), np.float32), (214, 188, 190, 1), shade.clip(0, 1))

@@ -1,0 +1,69 @@
+"""The sink that writes tracks as text."""
+
+import io
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from haartrack.errors import suggest
+from haartrack.stage import Send
+from haartrack.stages.sinks.files import GrowingFile, check_writable, is_stdout, writing
+from haartrack.stages.sinks.formats import FORMATS, Step
+from haartrack.values import Frame, PerTarget, Playback, Track
+
+_BY_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".xml": "cvat"}
+
+
+@dataclass(frozen=True)
+class TableParams:
+    path: Path  # `-` is standard output
+    format: str | None = None  # by default from the extension, and jsonl on standard output
+
+    def __post_init__(self) -> None:
+        if self.format is None and not self.chosen_format:
+            raise ValueError(
+                f"the name {self.path} does not tell its format: give one of {', '.join(FORMATS)}"
+            )
+        if self.chosen_format not in FORMATS:
+            raise ValueError(f"there is no format {self.format!r}; {suggest(self.chosen_format, FORMATS)}")
+
+    @property
+    def chosen_format(self) -> str:
+        if self.format is not None:
+            return self.format.lower()
+        return "jsonl" if is_stdout(self.path) else _BY_SUFFIX.get(self.path.suffix.lower(), "")
+
+
+class TableSink:
+    """Write a row for each frame and target. The file is first touched at the first step."""
+
+    def __init__(self, params: TableParams, send: Send | None = None) -> None:
+        if not is_stdout(params.path):
+            check_writable(params.path)
+        self._path, self._send = params.path, send
+        self._text = io.StringIO(newline="")
+        self._writer = FORMATS[params.chosen_format](self._text)
+        self._file: GrowingFile | None = None
+
+    def step(self, frame: Frame, tracks: PerTarget[Track]) -> None:
+        self._writer.write(Step.of(frame, tracks))
+        with writing(self._path):
+            self._file = self._file or GrowingFile(self._path)
+            self._flush(self._file)
+
+    def close(self) -> None:
+        if self._file is not None:
+            with writing(self._path), closing(self._file):
+                self._writer.finish()
+                self._flush(self._file)
+
+    def _flush(self, file: GrowingFile) -> None:
+        text = self._text.getvalue()
+        self._text.seek(0)
+        self._text.truncate()
+        try:
+            file.append(text.encode())
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            if self._send is None:
+                raise
+            self._send(Playback.STOP)
