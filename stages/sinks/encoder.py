@@ -46,18 +46,20 @@ class Encoder:
         self._stream.width, self._stream.height = (side + side % 2 for side in size)
         self._stream.pix_fmt = "yuv420p"  # the only layout that every browser decodes
         self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, TICKS)
-        self._start: float | None = None
+        self._file.start_encoding()  # now, because muxing after a header that failed crashes FFmpeg
+        self._given: int | None = None
         self._tick = 0
         self._interval = TICKS // 30
 
     def write(self, image: Bytes, time: float) -> None:
-        """Add a BGR picture, shown `time` seconds after the first one's time."""
-        if self._start is None:
-            self._start = time
-        else:
-            # Containers refuse time that stands still or goes back, and Matroska counts milliseconds.
-            self._interval = max(round((time - self._start) * TICKS) - self._tick, TICKS // 1000)
+        """Add a BGR picture. `time` is in seconds, on a clock that may start anywhere."""
+        given = round(time * TICKS)
+        if self._given is not None:
+            # Containers refuse a clock that stands still or goes back: keep the last pace across it.
+            if given > self._given:
+                self._interval = max(given - self._given, TICKS // 1000)  # Matroska counts milliseconds
             self._tick += self._interval
+        self._given = given
         height, width = image.shape[:2]
         if height % 2 or width % 2:
             image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
