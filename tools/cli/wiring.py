@@ -1,0 +1,100 @@
+"""Turn the options that ask for results into sinks, and wire a sink's inputs by their types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from haartrack.errors import InputError
+from haartrack.graph import Edge, Graph, Plan, StagePlan
+from haartrack.graph.plan import RESULTS
+from haartrack.stage import Interface, Port
+
+SINKS = {
+    "out": "haartrack.stages.sinks.table.TableSink",
+    "record": "haartrack.stages.sinks.recorder.Recorder",
+    "view": "haartrack.stages.sinks.viewer.Viewer",
+    "web": "haartrack.stages.web.WebViewer",
+}
+
+
+@dataclass(frozen=True)
+class SinkOptions:
+    out: Path | None = None
+    format: str | None = None
+    record: Path | None = None
+    view: bool = False
+    draw: str | None = None
+    web: int | None = None
+    web_host: str | None = None
+
+    def sinks(self, running: frozenset[str] = frozenset()) -> dict[str, dict[str, Any]]:
+        """The parameters that these options give each of the `SINKS`, for those asked for or `running`."""
+        asked = {"out": self.out, "record": self.record, "view": self.view or None, "web": self.web}
+        names = [name for name in SINKS if name in running or asked[name] is not None]
+        for given, name, owners in (
+            (self.format, "--format", ["out"]),
+            (self.draw, "--draw", ["record", "view"]),
+            (self.web_host, "--web-host", ["web"]),
+        ):
+            if given is not None and not set(owners) & set(names):
+                raise InputError(f"{name} needs {' or '.join(f'--{owner}' for owner in owners)}")
+        params: dict[str, dict[str, Any]] = {
+            "out": {"path": self.out, "format": self.format},
+            "record": {"path": self.record, "draw": self.draw},
+            "view": {"draw": self.draw},
+            "web": {"port": self.web, "host": self.web_host},
+        }
+        return {name: {k: v for k, v in params[name].items() if v is not None} for name in names}
+
+
+def source_name(plan: Plan) -> str:
+    """The stage without inputs. If there is none, or more than one, checking the plan will say so."""
+    return next((name for name, stage in plan.stages.items() if stage.enabled and not stage.inputs), "source")
+
+
+def add_sinks(plan: Plan, options: SinkOptions) -> None:
+    """Switch on the sinks that the options ask for, declaring those that the graph file does not."""
+    running = frozenset(name for name, stage in plan.stages.items() if stage.enabled)
+    for name, params in options.sinks(running).items():
+        inputs = {"frame": f"{source_name(plan)}.frame", "tracks": RESULTS}
+        plan.stages.setdefault(name, StagePlan(SINKS[name], inputs={**inputs})).enabled = True
+        for param, value in params.items():
+            plan.set(f"{name}.{param}", value)
+
+
+def inputs_by_type(
+    interface: Interface, params: Any, offered: Mapping[Edge, Port], results: Edge
+) -> dict[str, Edge]:
+    """For each input of a sink, the graph's results if they fit, or else the first output that does.
+
+    If the sink's parameters have `reads`, it names the only optional inputs worth their transport.
+    """
+    edges = [results, *offered]
+    reads = getattr(params, "reads", interface.inputs)
+    inputs = {}
+    for name, port in interface.inputs.items():
+        fitting = [edge for edge in edges if port.accepts(offered[edge])]
+        if fitting and (name in reads or not port.optional):
+            inputs[name] = fitting[0]
+    return inputs
+
+
+def wire_sinks(graph: Graph) -> Graph:
+    """Wire the optional inputs that the graph's sinks have left open."""
+    offered = {
+        Edge(node.name, name): port
+        for node in graph.nodes.values()
+        for name, port in node.interface.outputs.items()
+    }
+    sinks = {
+        name: replace(
+            node,
+            inputs={**inputs_by_type(node.interface, node.params, offered, graph.results), **node.inputs},
+        )
+        for name, node in graph.nodes.items()
+        if node.is_sink
+    }
+    return replace(
+        graph, nodes={**graph.without_sinks().nodes, **sinks}
+    )  # last, after all that they may read
