@@ -36,6 +36,12 @@ class Pipeline:
         }
 
     def step(self, frame: Frame) -> PerTarget[Track]:
+        results = self._graph.results
+        tracks: PerTarget[Track] = self.outputs(frame)[results.stage][results.port]
+        return tracks
+
+    def outputs(self, frame: Frame) -> dict[str, dict[str, Any]]:
+        """Take one step, and return every value that it made, by stage and port."""
         graph, past = self._graph, self._past
         made: dict[str, dict[str, Any]] = {graph.frames.stage: {graph.frames.port: frame}}
         for name, stage in self._stages.items():
@@ -52,8 +58,7 @@ class Pipeline:
         for name, port in self._delayed:
             kept.setdefault(name, {})[port] = made[name][port]
         past.append(kept)
-        tracks: PerTarget[Track] = made[graph.results.stage][graph.results.port]
-        return tracks
+        return made
 
     def close(self) -> None:
         """Close every stage, even if one of them fails to."""
