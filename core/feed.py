@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 
 from haartrack.errors import InputError
@@ -25,12 +26,14 @@ class Feed:
 
     def next_step(self) -> Frame | None:
         """The next frame with its commands, or None at the end. Blocks while the run is paused."""
-        while not self._stopped and not (self._allowed and self._requests.empty()):
-            self._apply(self._requests.get())
-        if self._stopped or (frame := self._read()) is None:
+        if (frame := self._next_frame()) is None:
             return None
         self._allowed -= 1
-        admitted = [self._roster.admit(command, frame) for command in frame.commands]
+        admitted = [
+            self._roster.admit(command, frame)
+            for command in frame.commands
+            if command.box or command.target in self._roster.labels  # a user may have removed it already
+        ]
         for command in self._asked:
             try:
                 admitted.append(self._roster.admit(command, frame))
@@ -38,6 +41,15 @@ class Feed:
                 log.warning("command refused: %s", error)
         self._asked.clear()
         return self._roster.stamp(frame, admitted)
+
+    def _next_frame(self) -> Frame | None:
+        while not self._stopped:
+            if self._allowed and self._requests.empty():
+                with suppress(BlockingIOError):  # a live source has no frame yet
+                    return self._read()
+            else:
+                self._apply(self._requests.get())
+        return None
 
     def _apply(self, request: Request) -> None:
         match request:

@@ -41,6 +41,7 @@ class StagePlan(Struct, forbid_unknown_fields=True):
 @dataclass
 class Plan:
     name: str
+    files: list[Path] = field(default_factory=list)  # the graph file, then those that it extends
     results: str | None = None
     stages: dict[str, StagePlan] = field(default_factory=dict)
     # The folder of the file that set each `stage.param` or stage class: relative names start there.

@@ -42,7 +42,7 @@ def read_plan(pipeline: str | os.PathLike[str]) -> Plan:
         chain.append((path, document))
         name, folder = document.extends, path.parent
 
-    plan = Plan(os.fspath(pipeline))
+    plan = Plan(os.fspath(pipeline), [path for path, _ in chain])
     for path, document in reversed(chain):
         plan.results = document.results or plan.results
         for stage, table in document.stages.items():
