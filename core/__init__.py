@@ -5,18 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from haartrack.errors import HaartrackError as HaartrackError
+    from haartrack.tracker import MultiTracker as MultiTracker
     from haartrack.tracker import Tracker as Tracker
+    from haartrack.tracking import track as track
     from haartrack.values import Box as Box
+    from haartrack.values import Frame as Frame
     from haartrack.values import State as State
     from haartrack.values import Track as Track
 
 # Loaded on first use, so that `haartrack --help` does not wait for NumPy and numba.
 _HOMES = {
     "Box": "values",
+    "Frame": "values",
     "HaartrackError": "errors",
+    "MultiTracker": "tracker",
     "State": "values",
     "Track": "values",
     "Tracker": "tracker",
+    "track": "tracking",
 }
 __all__ = list(_HOMES)
 
@@ -25,3 +31,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'haartrack' has no attribute {name!r}")
     return getattr(import_module(f"haartrack.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

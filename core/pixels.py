@@ -1,0 +1,108 @@
+"""Turn the arrays that people have into the 8-bit pictures that stages take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from haartrack.errors import InputError
+from haartrack.values import Bytes
+
+MAX_SIDE = 16384
+
+_OPENCV_TYPES = tuple(map(np.dtype, (np.uint16, np.int16, np.float32, np.float64)))
+_FULL_SCALES = (1, 255, 65535)  # the values that conventionally mean white
+_OVERSHOOT = 0.1  # filters ring a little beyond black and white
+_NARROW = 0.25  # a picture that spans less of its full scale is stretched
+_HEADROOM = 0.25  # of the stretched range, on each side, for what the scene does next
+_MOST_CLIPPED = 0.1  # of a frame, before the range is chosen afresh
+
+
+def check_size(width: int, height: int, what: str = "the frame") -> None:
+    if max(width, height) > MAX_SIDE:
+        raise InputError(f"{what} is {width}x{height}; the limit is {MAX_SIDE} pixels a side")
+
+
+@dataclass
+class Pixels:
+    """The frames of one sequence, as bytes. Those that are bytes already pass untouched.
+
+    Other types are mapped linearly, by a range that is chosen on the first frame and then kept, so that
+    the same temperature or brightness stays the same grey. Only a scene that leaves the range changes it.
+    """
+
+    size: tuple[int, ...] | None = None  # height, width
+    dtype: np.dtype[Any] | None = None  # the type that `levels` was chosen for
+    levels: tuple[float, float] = (0, 1)  # the values that become 0 and 255
+
+    def to_bytes(self, image: Any, what: str = "the frame") -> Bytes:
+        """Return (H, W) grey, (H, W, 3) BGR or (H, W, 4) BGRA, or raise and change nothing."""
+        if image is None:
+            raise InputError(f"{what} is None: the video has ended or could not be read")
+        array = np.asarray(image)
+        shape, dtype = array.shape, array.dtype
+        if len(shape) < 2 or shape[2:] not in ((3,), (), (4,), (1,)) or dtype.kind not in "uifb":
+            raise InputError(
+                f"{what} must be numbers shaped (H, W) or (H, W, 1, 3 or 4); it is {dtype} shaped {shape}"
+            )
+        if shape[:2] != self.size:
+            self._adopt(shape[0], shape[1], what)
+        if shape[2:] == (1,):
+            array = array[..., 0]
+        return _packed(array) if dtype == np.uint8 else self._scaled(array)
+
+    def _adopt(self, height: int, width: int, what: str) -> None:
+        if self.size is not None:
+            raise InputError(f"{what} is {width}x{height}, but the first was {self.size[1]}x{self.size[0]}")
+        if not width or not height:
+            raise InputError(f"{what} is empty ({width}x{height})")
+        check_size(width, height, what)
+        self.size = height, width
+
+    def _scaled(self, array: NDArray[Any]) -> Bytes:
+        dtype = array.dtype
+        array = array[..., :3] if array.ndim == 3 else array
+        array = np.ascontiguousarray(array, dtype if dtype in _OPENCV_TYPES else np.float32)
+        if self.dtype is None or dtype != self.dtype or _clipped(array, *self.levels) > _MOST_CLIPPED:
+            if (levels := _choose_levels(array)) is None:
+                return np.zeros(array.shape, np.uint8)
+            self.dtype, self.levels = dtype, levels
+        black, white = self.levels
+        gain = 255 / (white - black)
+        return np.asarray(cv2.addWeighted(array, gain, array, 0, -black * gain, dtype=cv2.CV_8U))
+
+
+def _packed(array: Bytes) -> Bytes:
+    """OpenCV reads crops in place, but would copy any other view once for every window cut from it."""
+    if array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes:
+        return array
+    if array.shape[2:] == (3,) and array.strides[2] == -1:  # rgb[..., ::-1], which NumPy copies slowly
+        return np.asarray(cv2.cvtColor(array[..., ::-1], cv2.COLOR_RGB2BGR))
+    return np.ascontiguousarray(array)
+
+
+def _clipped(array: NDArray[Any], black: float, white: float) -> float:
+    """The share of a frame that lies well outside a range, judged from about a thousand pixels."""
+    sample = array[:: len(array) // 32 + 1, :: array.shape[1] // 32 + 1]
+    slack = _OVERSHOOT * (white - black)
+    return float(np.mean((sample < black - slack) | (sample > white + slack)))
+
+
+def _choose_levels(array: NDArray[Any]) -> tuple[float, float] | None:
+    """The conventional range if the picture makes fair use of it, else its own. None for a blank frame."""
+    smooth = cv2.medianBlur(array.astype(np.float32), 3)  # without dead pixels
+    values = smooth[np.isfinite(smooth)]
+    if not values.size or values.min() == values.max():
+        return None
+    least, low, high, most = np.percentile(values, (0, 1, 99, 100)).tolist()
+    if reach := 3 * (high - low):  # one very hot spot must not flatten all the rest
+        least, most = max(least, low - reach), min(most, high + reach)
+    for white in _FULL_SCALES:
+        if -_OVERSHOOT * white <= least and most <= (1 + _OVERSHOOT) * white:
+            widened_bytes = white == 255 and bool((values == np.rint(values)).all())
+            if widened_bytes or most - least >= _NARROW * white:
+                return 0, white
+            break
+    return least - _HEADROOM * (most - least), most + _HEADROOM * (most - least)

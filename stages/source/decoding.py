@@ -1,0 +1,160 @@
+"""One open video: its packets, its decoded frames and their times."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import av
+
+from haartrack.errors import InputError
+from haartrack.pixels import check_size
+from haartrack.stages.source.span import Shot
+
+log = logging.getLogger(__name__)
+
+_Packet: TypeAlias = "av.Packet[Any]"
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would play a text file as terminal art
+_STILL = av.stream.Disposition.attached_pic  # a song's cover
+_END_TOLERANCE = 2.5  # frames by which a whole file may end before its stated length
+
+
+class Video:
+    """`name` stands for `address` in every message, as the address may hold a password."""
+
+    def __init__(self, address: str, name: str, threads: int, **opening: Any) -> None:
+        self.name = name
+        try:
+            self.container = av.open(address, "r", metadata_errors="ignore", **opening)
+        except av.InvalidDataError:
+            raise InputError(f"{name} is not a video, or was cut off before its index was written") from None
+        except av.FFmpegError as error:
+            raise InputError(f"{name}: {explain(error)}") from None
+        try:
+            self.stream = self._choose_stream()
+        except InputError:
+            self.container.close()
+            raise
+        self.stream.codec_context.thread_type = "AUTO"
+        self.stream.codec_context.thread_count = threads
+        self.rate = float(self.stream.guessed_rate or 25)
+        self.formats = set(self.container.format.name.split(","))
+        self.has_clock = not self.container.format.flags & av.format.Flags.no_timestamps.value
+        self._damaged = False
+        self._read_to = 0.0  # seconds, in any stream
+        self._last: Shot[av.VideoFrame] | None = None
+        self._ended = False
+
+    @classmethod
+    def from_file(cls, path: Path, threads: int) -> Self:
+        return cls(f"file:{path}", str(path), threads)  # without the prefix, `12:30.mp4` names a protocol
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.container.close()
+
+    @property
+    def duration(self) -> float:
+        """Seconds that the container states, or 0."""
+        if "avi" in self.formats:  # FFmpeg shortens the duration to suit what is left of the file
+            return self.stream.frames * float(self.stream.time_base or 0)
+        return (self.container.duration or 0) / av.time_base
+
+    @property
+    def length(self) -> int:
+        """About how many frames there are, or 0."""
+        return self.stream.frames or round(self.duration * self.rate)
+
+    def packets(self) -> Iterator[_Packet]:
+        """The picture's packets in decoding order, as far as they can be read."""
+        suspect = None
+        try:
+            for packet in self._demux():
+                if packet.pts is not None and packet.time_base:
+                    ends = packet.pts + (packet.duration or 0)
+                    self._read_to = max(self._read_to, ends * float(packet.time_base))
+                if packet.stream_index != self.stream.index or not packet.size:
+                    continue
+                # A cut-off last packet is held back: it would take the frames in other threads with it.
+                if suspect is not None:
+                    yield suspect
+                suspect = packet if packet.is_corrupt else None
+                if suspect is None:
+                    yield packet
+        except av.InvalidDataError:
+            self._damaged = True
+        except av.FFmpegError as error:
+            raise InputError(f"{self.name}: {explain(error)}") from None
+        self._damaged |= suspect is not None
+
+    def decode(self, packets: Iterable[_Packet]) -> Iterator[av.VideoFrame]:
+        """Frames in the order that they are shown. A damaged packet costs only its own."""
+        for packet in packets:
+            yield from self._decode(packet)
+        yield from self._decode(None)
+        self._ended = True
+
+    def shots(
+        self, frames: Iterable[av.VideoFrame] | None = None, first: int = 0, origin: float | None = None
+    ) -> Iterator[Shot[av.VideoFrame]]:
+        """Number and time the frames. Time is 0 at `origin`, by default the first frame, and always rises."""
+        tick = float(self.stream.time_base or 0)
+        now = -1 / self.rate
+        for index, frame in enumerate(self.decode(self.packets()) if frames is None else frames, first):
+            stamp = frame.dts if "avi" in self.formats else frame.pts  # AVI stores only the decoding order
+            steady = now + 1 / self.rate
+            if stamp is None:
+                now = steady
+            else:
+                if origin is None or stamp * tick - origin <= now:  # the clock starts, or starts again
+                    origin = stamp * tick - steady
+                now = stamp * tick - origin
+            self._last = Shot(index, round(now, 9), frame)
+            yield self._last
+
+    def report_damage(self) -> None:
+        """Warn if the frames so far were not all that there should have been."""
+        if self._last is None:
+            return
+        stated = self.duration if self.has_clock else 0
+        got = f"it gave {self._last.number + 1} frames, to {self._last.time:.2f}s"
+        if self._ended and self._read_to < stated - _END_TOLERANCE / self.rate:
+            log.warning("%s is cut short: %s of %.2fs", self.name, got, stated)
+        elif self._damaged:
+            log.warning("%s is damaged or cut short: %s", self.name, got)
+
+    def _choose_stream(self) -> av.VideoStream:
+        moving = [stream for stream in self.container.streams.video if not stream.disposition & _STILL]
+        if not moving or self.container.format.name in _TEXT_FORMATS:
+            raise InputError(f"{self.name} holds no video")
+        best = self.container.streams.best("video")
+        stream: av.VideoStream = next((stream for stream in moving if stream is best), moving[0])
+        if stream.codec_context is None:
+            raise InputError(f"{self.name} is in a codec that PyAV cannot decode")
+        check_size(stream.codec_context.width, stream.codec_context.height, self.name)
+        return stream
+
+    def _demux(self) -> Iterator[_Packet]:
+        while True:
+            try:
+                yield from self.container.demux()
+                return
+            except av.error.BlockingIOError:  # how a camera on macOS says that it has no frame yet
+                time.sleep(0.002)
+
+    def _decode(self, packet: "_Packet | None") -> list[av.VideoFrame]:
+        try:
+            frames = self.stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            self._damaged = True
+            return []
+        self._damaged |= any(frame.is_corrupt for frame in frames)
+        return frames
+
+
+def explain(error: av.FFmpegError) -> str:
+    """The cause alone: the error's own text repeats the address."""
+    return "timed out waiting for data" if isinstance(error, av.ExitError) else str(error.strerror)

@@ -1,0 +1,79 @@
+"""Read frames on a thread of their own, so that decoding overlaps tracking and a live source never queues."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+from haartrack.values import Frame
+
+CATCH_UP = 4  # a burst of live frames is offered at this many times its own pace, not all at once
+
+
+class Relay:
+    """Holds one frame. The next waits for its place or, if the source `is_live`, takes it."""
+
+    def __init__(self, frames: Generator[Frame, None, None], is_live: Callable[[], bool]) -> None:
+        self.dropped = 0
+        self._frames = frames
+        self._is_live = is_live
+        self._change = threading.Condition()
+        self._held: Frame | None = None
+        self._taken = False
+        self._ended = False
+        self._failure: Exception | None = None
+        self._closed = False
+        # A daemon, because nothing can wake a read from a silent pipe.
+        self._thread = threading.Thread(target=self._read, name="haartrack-source", daemon=True)
+
+    def take(self, timeout: float | None) -> Frame | None:
+        """The next frame, or None at the end. Raises BlockingIOError if there is none in time."""
+        if self._thread.ident is None:  # not before: a live source would begin with a stale frame
+            self._thread.start()
+        with self._change:
+            if not self._change.wait_for(lambda: self._held or self._ended, timeout):
+                raise BlockingIOError
+            frame, self._held, self._taken = self._held, None, True
+            self._change.notify_all()
+        if frame is None and self._failure is not None:
+            raise self._failure
+        return frame
+
+    def close(self, timeout: float) -> None:
+        """Stop reading. A thread that is still blocked after `timeout` ends when its read does."""
+        with self._change:
+            self._closed = True
+            self._change.notify_all()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join(timeout)
+
+    def _read(self) -> None:
+        offered = -math.inf
+        try:
+            with closing(self._frames):
+                for frame in self._frames:
+                    if not self._offer(frame, offered):
+                        return
+                    offered = time.monotonic()
+        except Exception as error:
+            self._failure = error
+        finally:
+            with self._change:
+                self._ended = True
+                self._change.notify_all()
+
+    def _offer(self, frame: Frame, last_offered: float) -> bool:
+        with self._change:
+            patience = None
+            if (
+                self._held and self._taken and self._is_live()
+            ):  # the first frame, with the boxes, always stays
+                patience = last_offered + (frame.time - self._held.time) / CATCH_UP - time.monotonic()
+            self._change.wait_for(lambda: self._held is None or self._closed, patience)
+            if self._closed:
+                return False
+            self.dropped += self._held is not None
+            self._held = frame
+            self._change.notify_all()
+            return True

@@ -1,0 +1,83 @@
+"""The part of a source to read, from `start` to just before `end`."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Self, TypeVar
+
+from haartrack.errors import InputError
+
+_ROUNDING = 0.00051  # seconds: a time copied from a table, to the millisecond, still means its frame
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)\s*s?")
+_Picture = TypeVar("_Picture")
+
+
+class Shot(NamedTuple, Generic[_Picture]):
+    """A frame whose pixels have not yet been paid for."""
+
+    number: int
+    time: float
+    picture: _Picture
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A frame's index or a time; the other is infinite."""
+
+    text: str
+    frame: float = math.inf
+    time: float = math.inf
+
+    @classmethod
+    def parse(cls, given: int | str, name: str) -> Self:
+        text = str(given).strip()
+        if text.isdecimal():
+            return cls(text, frame=int(text))
+        if not (found := _TIME.fullmatch(text)):
+            raise InputError(f"{name} is {text!r}; give a frame like 120, or a time like 4.5s or 1:02.5")
+        hours, minutes, seconds = map(float, found.groups("0"))
+        return cls(text, time=3600 * hours + 60 * minutes + seconds)
+
+    def reached(self, index: int, time: float) -> bool:
+        return index >= self.frame or time >= self.time - _ROUNDING
+
+    def index_at(self, rate: float) -> float:
+        """The first frame that reaches this moment, if frames come at a steady rate."""
+        return self.frame if math.isinf(self.time) else math.ceil((self.time - _ROUNDING) * rate)
+
+
+@dataclass(frozen=True)
+class Span:
+    start: Moment
+    end: Moment
+
+    @classmethod
+    def parse(cls, start: int | str | None, end: int | str | None) -> Self:
+        first = Moment.parse(start or 0, "start")
+        last = Moment("the end") if end is None else Moment.parse(end, "end")
+        if last.frame <= first.frame < math.inf or last.time <= first.time < math.inf:
+            raise InputError(f"end ({last.text}) must come after start ({first.text})")
+        return cls(first, last)
+
+    def select(self, shots: Iterable[Shot[_Picture]], name: str) -> Iterator[Shot[_Picture]]:
+        """The shots in the span. There is at least one, or else an error."""
+        shot, started = None, False
+        for shot in shots:
+            if self.end.reached(shot.number, shot.time):
+                if not started:
+                    raise InputError(f"{name} has no frame from {self.start.text} to {self.end.text}")
+                return
+            if self.start.reached(shot.number, shot.time):
+                started = True
+                yield shot
+        if shot is None:
+            raise InputError(f"{name} has no frame that can be decoded")
+        if not started:
+            raise InputError(
+                f"{name} ends at frame {shot.number} ({shot.time:.3f}s), before start {self.start.text}"
+            )
+
+    def count(self, frames: int, rate: float) -> int:
+        """How many of a source's frames to expect."""
+        return max(int(min(frames, self.end.index_at(rate)) - self.start.index_at(rate)), 1)

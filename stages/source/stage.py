@@ -1,0 +1,74 @@
+"""The stage that begins every graph."""
+
+import logging
+import threading
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from haartrack.errors import InputError
+from haartrack.stages.source.addresses import STDIN, locate
+from haartrack.stages.source.files import read_frames
+from haartrack.stages.source.keyframes import Keyframes
+from haartrack.stages.source.params import SourceParams
+from haartrack.stages.source.relay import Relay
+from haartrack.values import Frame
+
+log = logging.getLogger(__name__)
+
+_POLL = 0.1  # seconds for which a wait may keep a run from hearing that it should stop
+_LAST_READ = 0.5  # seconds to wait for a read under way, when closing
+
+
+class VideoSource:
+    """Frames from a file, an image sequence or a stream, each with the boxes that are due at it."""
+
+    locate = staticmethod(locate)  # how `haartrack.track` tells a source what to read
+
+    def __init__(self, params: SourceParams) -> None:
+        self._params = params
+        self._keyframes = Keyframes(params.keyframes, params.boxes)
+        self._closed = threading.Event()
+        self._given = 0
+        if params.stream is not None:
+            from haartrack.stages.source.streams import Stream
+
+            stream = Stream(params.stream, params, self._closed)
+            self._relay = Relay(stream.frames(), lambda: stream.live)
+        elif params.path is not None:
+            frames = read_frames(
+                params.path, params.start, params.end, rate=params.rate, threads=params.threads
+            )
+            self._relay = Relay(frames, lambda: False)
+        else:
+            raise InputError("no video was given: the source needs a path or a stream")
+
+    def step(self) -> Frame | None:
+        """Raises BlockingIOError while a stream is silent or a late start is being reached: ask again."""
+        may_be_long = self._params.stream or (self._params.start and not self._given)
+        frame = self._relay.take(_POLL if may_be_long else None)
+        if frame is None:
+            if self._params.end is None:
+                self._keyframes.report_unused()
+            return None
+        self._given += 1
+        commands = self._keyframes.due(frame)
+        return replace(frame, commands=commands) if commands else frame
+
+    def close(self) -> None:
+        self._closed.set()
+        self._relay.close(_LAST_READ)
+        if dropped := self._relay.dropped:
+            message = "dropped %d of %d live frames to keep up (source.live=false keeps them all)"
+            log.warning(message, dropped, dropped + self._given)
+
+
+def first_frame(params: SourceParams) -> Frame:
+    """The frame that a run would begin with, for drawing boxes on."""
+    if params.stream == STDIN:
+        raise InputError("standard input can be read only once, so its boxes must be given beforehand")
+    with closing(VideoSource(replace(params, boxes=(), keyframes=None, live=False))) as source:
+        while True:
+            with suppress(BlockingIOError):
+                frame = source.step()
+                assert frame is not None  # a source without frames raises
+                return frame
