@@ -1,0 +1,30 @@
+"""Run a graph with a process for each stage, wired by ZeroMQ. docs/distributed.md is the manual."""
+
+from haartrack.processes.control import current_status, list_runs, run_status, send_request
+from haartrack.processes.folder import SUPPORTED
+from haartrack.processes.launcher import run_processes
+from haartrack.processes.reports import (
+    Progress,
+    RunOptions,
+    RunReport,
+    RunStatus,
+    StageStatus,
+    StageTimes,
+    WorkerStatus,
+)
+
+__all__ = [
+    "SUPPORTED",
+    "Progress",
+    "RunOptions",
+    "RunReport",
+    "RunStatus",
+    "StageStatus",
+    "StageTimes",
+    "WorkerStatus",
+    "current_status",
+    "list_runs",
+    "run_processes",
+    "run_status",
+    "send_request",
+]

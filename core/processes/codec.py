@@ -1,0 +1,123 @@
+"""Values as MessagePack. The reader states the type that it expects, so the bytes never name one."""
+
+import math
+import os
+import struct
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
+from typing import Any, TypeAlias, get_args
+
+import msgpack
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from haartrack.errors import HaartrackError
+from haartrack.values import Bytes
+
+MAX_MESSAGE_BYTES = 1 << 28  # from another host or another program
+MAX_ELEMENTS = 1 << 31  # of an array
+MAX_ITEMS = 1 << 16  # of a list or a map
+MAX_DIMENSIONS = 7
+
+Place: TypeAlias = Callable[[NDArray[Any]], int | None]
+"""Gives an array's offset in shared memory, or None to send its bytes in the message."""
+
+_INLINE, _SHARED = 1, 2  # MessagePack extension types
+_HEAD = struct.Struct(f"<3sB{MAX_DIMENSIONS}I")  # dtype, dimensions, shape; 32 bytes keep the data aligned
+_OFFSET = struct.Struct("<Q")
+_CODES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16")
+_DTYPE_OF = {code.encode().ljust(3, b"\0"): np.dtype(f"<{code}") for code in _CODES}
+_CODE_OF = {dtype: code for code, dtype in _DTYPE_OF.items()}
+
+
+class WireError(HaartrackError):
+    """A message that is malformed, over a limit, or of another version."""
+
+
+def pack(value: Any, place: Place | None = None) -> bytes:
+    # A file name in a message may hold bytes that are not UTF-8.
+    data: bytes = msgpack.packb(value, default=partial(_simplify, place), unicode_errors="surrogateescape")
+    return data
+
+
+def unpack(data: bytes, shared: Bytes | None = None) -> Any:
+    """Plain values and read-only arrays. Those in shared memory are views of `shared`."""
+    try:
+        return msgpack.unpackb(
+            data,
+            ext_hook=partial(_array, shared),
+            strict_map_key=False,
+            unicode_errors="surrogateescape",
+            max_array_len=min(MAX_ITEMS, len(data)),
+            max_map_len=min(MAX_ITEMS, len(data)),
+        )
+    except (ValueError, TypeError, OverflowError, struct.error) as error:
+        raise WireError(f"a message is malformed: {error or type(error).__name__}") from None
+
+
+def convert(plain: Any, annotation: Any) -> Any:
+    """Build the annotated type from what `unpack` gave, checking every field and dtype."""
+    try:
+        return msgspec.convert(plain, annotation, dec_hook=_checked_array)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise WireError(f"a value does not have its declared type: {error}") from None
+
+
+@cache
+def field_names(cls: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(cls))
+
+
+def _simplify(place: Place | None, value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return _extension(value, place)
+    if is_dataclass(value):
+        return {name: getattr(value, name) for name in field_names(value.__class__)}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return msgspec.to_builtins(value)
+
+
+def _extension(array: NDArray[Any], place: Place | None) -> Any:
+    if array.dtype not in _CODE_OF or array.ndim > MAX_DIMENSIONS:
+        raise TypeError(f"an array of {array.dtype} with {array.ndim} dimensions cannot travel on an edge")
+    head = _HEAD.pack(_CODE_OF[array.dtype], array.ndim, *array.shape, *(0,) * (MAX_DIMENSIONS - array.ndim))
+    offset = place(array) if place else None
+    if offset is None:
+        return msgpack.ExtType(_INLINE, head + array.tobytes())
+    return msgpack.ExtType(_SHARED, head + _OFFSET.pack(offset))
+
+
+def _array(shared: Bytes | None, extension: int, data: bytes) -> NDArray[Any]:
+    code, dimensions, *sides = _HEAD.unpack_from(data)
+    if code not in _DTYPE_OF or dimensions > MAX_DIMENSIONS:
+        raise ValueError(f"no array has dtype {code!r} and {dimensions} dimensions")
+    dtype, shape = _DTYPE_OF[code], sides[:dimensions]
+    # Empty sides are left out, or a few bytes could claim billions of empty rows.
+    if math.prod(filter(None, shape)) > (MAX_ITEMS if 0 in shape else MAX_ELEMENTS):
+        raise ValueError(f"an array of shape {shape} is over the limit")
+    if extension == _SHARED and shared is not None:
+        return np.ndarray(shape, dtype, shared, *_OFFSET.unpack_from(data, _HEAD.size))
+    if extension != _INLINE:
+        raise ValueError(f"extension type {extension} is not allowed here")
+    return np.frombuffer(data, dtype, offset=_HEAD.size).reshape(shape)
+
+
+def _checked_array(annotation: Any, value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        raise TypeError(f"Expected `{annotation}`, got `{type(value).__name__}`")
+    if not issubclass(value.dtype.type, wanted := _scalar_type(annotation)):
+        raise TypeError(f"Expected an array of {wanted.__name__}, got {value.dtype}")
+    return value
+
+
+@cache
+def _scalar_type(annotation: Any) -> type:
+    """`NDArray[np.float32]` gives `np.float32`; an array of no stated dtype gives `np.generic`."""
+    while arguments := get_args(annotation):
+        annotation = arguments[-1]
+    return annotation if isinstance(annotation, type) and issubclass(annotation, np.generic) else np.generic

@@ -1,0 +1,98 @@
+"""Who gets how many rows. No sockets here, and no clock.
+
+A worker's speed is rows over the whole round trip of its jobs, so distance counts as slowness, and shares in
+proportion to speed settle where all finish together. A remote worker starts on the bench. There it gets
+trials, copies of rows that nobody waits for, and it is given a share only once a trial comes back before the
+step is done. It returns to the bench when it is late or its share saves too little.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Generic, TypeVar
+
+MIN_SAVING = 0.0005  # seconds that a remote share must save: about what it costs to send one
+TRIAL_PAUSE = 2.0  # seconds between rounds of trials
+_SMOOTHING = 0.25  # the weight of the newest job in a worker's speed
+_MARGIN = 0.85  # a remote worker is given less than it could do, so that jitter rarely holds a step up
+_UNMEASURED = 0.5  # seconds allowed for a worker's first job
+_ABSENT = 0.5  # seconds overdue, after which a step no longer waits for a worker to come free
+
+
+@dataclass(eq=False)
+class Member:
+    name: str
+    remote: bool
+    benched: bool
+    speed: float = 0.0  # rows a second; 0 until measured
+    due: float | None = None  # when its job counts as late; None while it has none
+    share: float = 0.0
+    trial_share: float = 0.0  # 0 starts a new round
+    next_trial: float = 0.0
+    barred: bool = False
+
+    def begin(self, rows: int, now: float) -> float:
+        """Returns when the job is due: twice the expected time, and a scheduler's slice more."""
+        self.due = now + (2 * rows / self.speed + 0.004 if self.speed else _UNMEASURED)
+        return self.due
+
+    def measure(self, rows: int, seconds: float) -> None:
+        if rows:
+            speed = rows / seconds
+            self.speed += (speed - self.speed) * (_SMOOTHING if self.speed else 1)
+
+
+_Member = TypeVar("_Member", bound=Member)
+
+
+class Crew(Generic[_Member]):
+    def __init__(self) -> None:
+        self.members: list[_Member] = []
+        self.step_seconds = 0.0  # what the last step took
+
+    def free(self, now: float) -> list[_Member]:
+        """Those who can take rows now, fastest first. The bench is called on only if nobody else will come."""
+        idle = [member for member in self.members if member.due is None and not member.barred]
+        idle.sort(key=lambda member: -member.speed)
+        if playing := [member for member in idle if not member.benched]:
+            return playing
+        if any(not m.benched and m.due is not None and now < m.due + _ABSENT for m in self.members):
+            return []
+        for member in idle[:1]:
+            member.benched = False
+        return idle[:1]
+
+    def divide(self, rows: int, free: list[_Member]) -> list[tuple[_Member, int, int]]:
+        """Give each its start and stop."""
+        fastest = free[0].speed or 1.0
+        # Fixed costs make a small share look slow, and a local worker has no trials to recover by.
+        weights = {m: m.speed * _MARGIN if m.remote else max(m.speed or fastest, fastest / 4) for m in free}
+        weights[free[0]] = fastest
+        for member in reversed(free[1:]):
+            if member.remote and weights[member] / sum(weights.values()) * self.step_seconds < MIN_SAVING:
+                member.benched = True
+                del weights[member]
+        total = sum(weights.values())
+        cuts = [round(rows * part / total) for part in accumulate(weights.values(), initial=0.0)]
+        spans = [
+            (m, start, stop) for m, (start, stop) in zip(weights, pairwise(cuts), strict=True) if stop > start
+        ]
+        for member in self.members:
+            member.share = weights.get(member, 0.0) / total
+        return spans or [(free[0], 0, 0)]
+
+    def trials(self, rows: int, now: float) -> Iterator[tuple[_Member, int]]:
+        """Benched workers to try, and on how many rows. Each try has half the rows of the last."""
+        playing = sum(not member.benched for member in self.members)
+        for member in self.members:
+            if member.benched and member.due is None and not member.barred and now >= member.next_trial:
+                member.trial_share = member.trial_share / 2 or 1 / (playing + 1)
+                if member.trial_share * self.step_seconds >= 2 * MIN_SAVING and member.trial_share > 1 / 128:
+                    yield member, math.ceil(rows * member.trial_share)
+                else:
+                    member.trial_share, member.next_trial = 0.0, now + TRIAL_PAUSE
+
+    def pass_trial(self, member: _Member, rows: int, seconds: float, now: float) -> None:
+        member.benched, member.speed = False, rows / seconds
+        member.trial_share, member.next_trial = 0.0, now + TRIAL_PAUSE

@@ -1,0 +1,70 @@
+"""Flow control. The source is read only when there is room, so no queue in a run can grow."""
+
+import time
+from collections import deque
+from queue import SimpleQueue
+
+import zmq
+
+from haartrack.processes import sockets
+from haartrack.processes.edges import Stamp
+from haartrack.processes.layout import LAUNCHER, LIVE_WINDOW, PUBLISHER, WINDOW
+from haartrack.processes.messages import Ask, Done, Start, Taps, decode
+from haartrack.processes.station import Station
+from haartrack.values import Frame, Request
+
+_PUBLISHER_WINDOW = 64  # it only forwards, so it falls this far behind only if it is starved or stopped
+
+
+class Entrance(SimpleQueue[Request]):
+    """The source's mailbox. `Feed` takes it for its queue of requests, and waits on it while paused."""
+
+    def __init__(self, station: Station) -> None:
+        layout = station.layout
+        last = [name for name, node in layout.graph.nodes.items() if layout.is_last(node)]
+        lossy = [name for name in last if layout.graph.nodes[name].lossy]
+        # The steps that each has been given and has not finished.
+        self._awaited: dict[str, deque[int]] = {name: deque() for name in [*last, LAUNCHER, PUBLISHER]}
+        self._lossy = lossy
+        self._lossless = [self._awaited[name] for name in [*last, LAUNCHER] if name not in lossy]
+        self._station = station
+        self._socket = station.bind(zmq.PULL, sockets.ENTRANCE)
+        self._started = False
+        self._taps: list[str] = []
+
+    def wait_for_room(self, live: bool) -> None:
+        self._catch_up()
+        while not self._started or max(map(len, self._lossless)) >= (LIVE_WINDOW if live else WINDOW):
+            self._take(self._station.receive(self._socket))
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Request:
+        while self.empty():
+            self._take(self._station.receive(self._socket))
+        return super().get()
+
+    def admit(self, frame: Frame) -> Stamp:
+        """Decide who gets the frame's step."""
+        self._catch_up()
+        skipped = [name for name in self._lossy if len(self._awaited[name]) > WINDOW]
+        taps = self._taps if len(self._awaited[PUBLISHER]) < _PUBLISHER_WINDOW else []
+        for name, steps in self._awaited.items():
+            if name not in skipped and (taps or name != PUBLISHER):
+                steps.append(frame.step)
+        return Stamp(frame.step, frame.index, frame.total, time.monotonic(), skipped, taps)
+
+    def _catch_up(self) -> None:
+        for (data,) in sockets.arrived(self._socket):
+            self._take(data)
+
+    def _take(self, data: bytes) -> None:
+        match decode(data):
+            case Done(name, step):
+                steps = self._awaited[name]
+                while steps and steps[0] <= step:
+                    steps.popleft()
+            case Ask(request):
+                self.put(request)
+            case Taps(edges):
+                self._taps = edges
+            case Start():
+                self._started = True

@@ -1,0 +1,212 @@
+"""A run's one TCP socket: admits workers by their keys, watches their links, and passes their messages on.
+
+Each message on TCP has two frames: the name of the stage that it is for or from, empty if it is about the
+link itself, and the body.
+"""
+
+import logging
+import re
+import socket
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import zmq
+from zmq.auth.thread import ThreadAuthenticator
+
+from haartrack.errors import HaartrackError, InputError, suggest
+from haartrack.graph import Node
+from haartrack.processes import keys, sockets
+from haartrack.processes.catalogue import class_name, type_name
+from haartrack.processes.codec import MAX_MESSAGE_BYTES, WireError, field_names
+from haartrack.processes.layout import Layout, key_of
+from haartrack.processes.messages import (
+    Assignment,
+    Beat,
+    Built,
+    End,
+    Failure,
+    Hello,
+    Left,
+    Message,
+    Recipe,
+    Welcome,
+    decode,
+    encode,
+)
+from haartrack.processes.reports import RunOptions
+from haartrack.processes.station import Station
+from haartrack.processes.work import Call
+
+log = logging.getLogger(__name__)
+
+BEAT_PERIOD = 0.5  # seconds
+SILENCE = 5.0  # seconds without a message, after which either side gives the link up
+MAX_PEERS = 1024
+LINK = b""
+
+
+def split_address(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"tcp://(\[[0-9A-Fa-f:.]+\]|[\w.*-]+):(\d{1,5})", address, re.ASCII)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise InputError(f"an address is written tcp://HOST:PORT; got {address!r}")
+    return found[1], int(found[2])
+
+
+def check_listener(options: RunOptions) -> None:
+    if options.listen is not None:
+        split_address(options.listen)
+        if options.keys is None:
+            raise InputError("--listen needs --keys DIR; `haartrack keys DIR` makes them")
+        keys.run_options(options.keys)
+
+
+def serve_gateway(station: Station) -> None:
+    options = station.layout.options
+    assert options.listen is not None and options.keys is not None
+    # CURVE alone would admit anyone who knows the run's public key.
+    authenticator = ThreadAuthenticator(station.context)
+    authenticator.start()
+    try:
+        authenticator.configure_curve_callback(credentials_provider=_AllowList(options.keys))
+        gateway = _Gateway(station, _listen(station.context, options.listen, options.keys))
+        station.tell(Built(station.name))
+        gateway.serve()
+    finally:
+        authenticator.stop()
+
+
+def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Socket:
+    host, port = split_address(address)
+    try:
+        if host != "*" and not host.startswith("["):  # ZeroMQ binds to addresses, not to names
+            host = socket.gethostbyname(host)
+        limits = {"maxmsgsize": MAX_MESSAGE_BYTES, "sndhwm": 64, "rcvhwm": 16, "linger": 200}
+        options = {
+            "ipv6": host.startswith("["),
+            "zap_domain": b"haartrack",
+            **limits,
+            **keys.run_options(folder),
+        }
+        return sockets.bound(context, zmq.ROUTER, f"tcp://{host}:{port}", **options)
+    except (OSError, zmq.ZMQError) as error:
+        raise InputError(f"cannot listen on {address}: {error.strerror}") from None
+
+
+@dataclass
+class _AllowList:
+    folder: Path
+    quiet_until: float = 0.0
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        if keys.is_allowed(self.folder, key):
+            return True
+        if time.monotonic() > self.quiet_until:  # a stranger must not be able to fill the log
+            self.quiet_until = time.monotonic() + 10
+            log.warning("refused a worker whose key is not in %s", self.folder / "allowed")
+        return False
+
+
+@dataclass
+class _Peer:
+    hello: Hello
+    stages: list[bytes]
+    heard: float
+
+
+class _Gateway:
+    def __init__(self, station: Station, outside: sockets.Socket) -> None:
+        self._station = station
+        self._layout = layout = station.layout
+        self._outside = outside
+        self._nodes = [node for node in layout.graph.nodes.values() if node.host or layout.is_pooled(node)]
+        self._inside = {
+            node.name.encode(): sockets.connected(station.context, zmq.DEALER, layout.jobs_address(node.name))
+            for node in self._nodes
+        }
+        self._peers: dict[bytes, _Peer] = {}
+
+    def serve(self) -> None:
+        poller = zmq.Poller()
+        for each in (self._outside, *self._inside.values()):
+            poller.register(each, zmq.POLLIN)
+        next_beat = 0.0
+        while not self._station.released:
+            ready = dict(poller.poll(round(sockets.TICK * 1000)))
+            if self._outside in ready:
+                self._take(self._outside.recv_multipart())
+            for stage, inside in self._inside.items():
+                if inside in ready:
+                    identity, body = inside.recv_multipart(copy=False)
+                    self._outside.send_multipart([identity, stage, body], copy=False)
+            if time.monotonic() > next_beat:
+                next_beat = time.monotonic() + BEAT_PERIOD
+                self._beat()
+        for identity in self._peers:
+            self._say(identity, End())
+
+    def _take(self, frames: list[bytes]) -> None:
+        identity, peer = frames[0], self._peers.get(frames[0])
+        if peer:
+            peer.heard = time.monotonic()
+        if peer and len(frames) == 3 and frames[1] in peer.stages:
+            self._inside[frames[1]].send_multipart([identity, frames[2]], copy=False)
+            return
+        try:
+            match decode(frames[-1]):
+                case Hello() as hello if peer is None:
+                    self._say(identity, self._welcome(identity, hello))
+                case _ if peer is None:  # its link was given up, or has been made anew
+                    self._say(identity, Left())
+                case End():
+                    self._drop(identity, "left")
+                case Failure(text=text):
+                    self._drop(identity, f"left: {text!r}")
+        except HaartrackError as error:
+            log.warning("refused a worker: %s", error)
+            self._say(identity, Failure.of(error))
+
+    def _welcome(self, identity: bytes, hello: Hello) -> Welcome:
+        if hello.release != (ours := version("haartrack")):
+            raise WireError(f"the worker has haartrack {hello.release!r} and the run has {ours!r}")
+        if len(self._peers) == MAX_PEERS:
+            raise InputError(f"the run has {MAX_PEERS} workers, which is the limit")
+        nodes = [node for node in self._nodes if node.host == hello.host]
+        if not nodes:
+            hosts = {node.host for node in self._nodes if node.host}
+            what = f"is placed on the host {hello.host!r}" if hello.host else "can be shared without --host"
+            raise InputError(f"no stage of the run {what}; {suggest(hello.host or '', hosts)}")
+        if hello.host and any(peer.hello.host == hello.host for peer in self._peers.values()):
+            raise InputError(f"another worker is the host {hello.host!r} already")
+        self._peers[identity] = _Peer(hello, [node.name.encode() for node in nodes], time.monotonic())
+        log.info("worker %r joined", hello.name)
+        return Welcome(self._layout.folder.name, self._layout.seed, [_assign(self._layout, n) for n in nodes])
+
+    def _beat(self) -> None:
+        self._station.report()
+        for identity, peer in list(self._peers.items()):
+            if time.monotonic() - peer.heard > SILENCE:
+                self._drop(identity, "fell silent")
+            else:
+                self._say(identity, Beat())
+
+    def _drop(self, identity: bytes, why: str) -> None:
+        peer = self._peers.pop(identity)
+        log.warning("worker %r %s", peer.hello.name, why)
+        for stage in peer.stages:
+            self._inside[stage].send_multipart([identity, encode(Left())])
+
+    def _say(self, identity: bytes, message: Message) -> None:
+        self._outside.send_multipart([identity, LINK, encode(message)])
+
+
+def _assign(layout: Layout, node: Node) -> Assignment:
+    """Only the parameters of the stages that it will run go to a worker."""
+    recipes = []
+    for call in map(Call.of, [*layout.origins(node), node]):
+        names = field_names(call.interface.params) if call.interface.params else ()
+        params = {name: getattr(call.params, name) for name in names}
+        recipes.append(Recipe(call.name, class_name(call.interface.cls), params, dict(call.inputs)))
+    types = {key_of(edge): type_name(layout.graph.output(edge)) for edge in layout.remote_inputs(node)}
+    return Assignment(recipes, types)

@@ -1,0 +1,84 @@
+"""What the launcher knows of its run, kept for `ps` and for the closing report."""
+
+import os
+import time
+from collections import deque
+from dataclasses import replace
+
+from haartrack.processes.layout import Layout
+from haartrack.processes.messages import Meter, Targets
+from haartrack.processes.reports import Progress, RunReport, RunStatus, StageStatus, StageTimes, WorkerStatus
+
+_READINGS = 8  # of each meter: about two seconds
+
+
+class Ledger:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.began = time.monotonic()
+        self.pids: dict[str, int] = {}
+        self.progress: Progress | None = None
+        self.targets: Targets | None = None
+        self.restarts = 0
+        self._rows = self._lost = 0
+        self._workers: dict[str, tuple[WorkerStatus, ...]] = {}
+        self._readings = {name: deque([(self.began, StageTimes())], _READINGS) for name in layout.graph.nodes}
+
+    @property
+    def steps(self) -> int:
+        return self.progress.step + 1 if self.progress else 0
+
+    def count(self, progress: Progress) -> None:
+        self.progress = progress
+        self._rows += progress.targets
+        self._lost += progress.lost
+
+    def read(self, meter: Meter) -> None:
+        if readings := self._readings.get(meter.name):
+            if meter.times.steps < readings[-1][1].steps:  # a new process counts from zero
+                readings.clear()
+            readings.append((time.monotonic(), meter.times))
+            self._workers[meter.name] = tuple(
+                worker if worker.remote else replace(worker, pid=self.pids.get(worker.name))
+                for worker in meter.workers
+            )
+
+    def times(self, stage: str) -> StageTimes:
+        return self._readings[stage][-1][1]
+
+    def status(self, state: str) -> RunStatus:
+        layout, targets = self._layout, self.targets
+        return RunStatus(
+            name=layout.folder.name,
+            pid=os.getpid(),
+            pipeline=layout.graph.name,
+            state=state,
+            seconds=time.monotonic() - self.began,
+            progress=self.progress,
+            size=targets.size if targets else None,
+            targets=targets.labels if targets else {},
+            stages=tuple(map(self._stage_status, self._readings)),
+            restarts=self.restarts,
+        )
+
+    def report(self, ended: float) -> RunReport:
+        stages = {name: self.times(name) for name in self._readings}
+        workers = {name: workers for name, workers in self._workers.items() if workers}
+        return RunReport(
+            self.steps, ended - self.began, self._rows, self._lost, stages, workers, self.restarts
+        )
+
+    def _stage_status(self, name: str) -> StageStatus:
+        (since, old), (until, new) = self._readings[name][0], self._readings[name][-1]
+        steps = new.steps - old.steps
+        # A stage that is stuck sends no readings, and its rate should fall.
+        seconds = max(until, time.monotonic() - 1) - since
+        return StageStatus(
+            name=name,
+            pid=self.pids.get(name),
+            steps=new.steps,
+            rate=steps / seconds if steps else 0.0,
+            work_ms=1000 * (new.work - old.work) / max(steps, 1),
+            latency_ms=1000 * (new.latency - old.latency) / max(steps, 1),
+            workers=self._workers.get(name, ()),
+        )

@@ -1,0 +1,150 @@
+"""Serves a run's subscribers. It stands outside flow control, so nothing that they do holds the run up.
+
+A subscriber is sent an update only while it has credit, and stages send their outputs here only while some
+subscriber with credit wants them.
+"""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import zmq
+
+from haartrack.errors import HaartrackError, InputError, suggest
+from haartrack.processes import messages, sockets
+from haartrack.processes.catalogue import type_name
+from haartrack.processes.edges import PUBLISHER_READER, open_parcel, read_message
+from haartrack.processes.messages import MAX_CREDIT, Message, decode, encode
+from haartrack.processes.station import Station
+
+MAX_SUBSCRIBERS = 64
+MAX_QUEUED_BYTES = 1 << 26  # for one subscriber; a single update may be larger
+_MAX_REQUEST_BYTES = 1 << 16
+_PROBE_PERIOD = 1.0  # seconds
+
+
+@dataclass
+class _Subscriber:
+    edges: list[str]
+    credit: int
+    sizes: list[int]  # of the updates that it has not taken
+    last_step: int | None = None
+
+    @property
+    def has_room(self) -> bool:
+        return len(self.sizes) < self.credit and sum(self.sizes) < MAX_QUEUED_BYTES
+
+
+def serve_subscribers(station: Station) -> None:
+    publisher = _Publisher(station)
+    station.tell(messages.Built(station.name))
+    publisher.serve()
+
+
+class _Publisher:
+    def __init__(self, station: Station) -> None:
+        graph = station.layout.graph
+        self._station = station
+        self._frames, self._results = str(graph.frames), str(graph.results)
+        self._ports = {str(edge): graph.output(edge) for edge in [graph.results, *station.layout.outputs]}
+        self._inbox = station.bind(zmq.PULL, sockets.TAPS)
+        self._entrance = station.connect(zmq.PUSH, sockets.ENTRANCE)
+        self._outside = station.bind(
+            zmq.ROUTER,
+            sockets.RESULTS,
+            router_mandatory=1,
+            sndhwm=2 * MAX_CREDIT + 16,  # the reader reports its progress only at every half of this
+            maxmsgsize=_MAX_REQUEST_BYTES,
+            linger=200,
+        )
+        self._subscribers: dict[bytes, _Subscriber] = {}
+        self._taps: list[str] = []
+        self._steps: dict[int, dict[str, Any]] = {}  # what has come of those not yet whole
+        self._published = -1
+
+    def serve(self) -> None:
+        poller = zmq.Poller()
+        poller.register(self._inbox, zmq.POLLIN)
+        poller.register(self._outside, zmq.POLLIN)
+        next_probe = 0.0
+        while (ready := dict(poller.poll(20 if self._subscribers else 100))) or not self._station.released:
+            if self._outside in ready:
+                identity, *_, data = self._outside.recv_multipart()
+                self._hear(identity, data)
+            if self._inbox in ready:
+                self._take(self._inbox.recv())
+            if time.monotonic() > next_probe:
+                next_probe = time.monotonic() + _PROBE_PERIOD
+                for identity in list(self._subscribers):  # only a send shows that one has gone
+                    self._say(identity, messages.Beat())
+            self._retap()
+            self._station.report()
+        for identity in list(self._subscribers):
+            self._say(identity, messages.End())
+
+    def _hear(self, identity: bytes, data: bytes) -> None:
+        try:
+            match decode(data):
+                case messages.Query():
+                    self._say(
+                        identity, messages.Offer({e: type_name(port) for e, port in self._ports.items()})
+                    )
+                case messages.Subscribe(edges, credit):
+                    self._subscribe(identity, edges, credit)
+                case messages.Credit() if identity in self._subscribers:
+                    del self._subscribers[identity].sizes[:1]
+        except HaartrackError as error:
+            self._say(identity, messages.Failure.of(error))
+
+    def _subscribe(self, identity: bytes, edges: list[str], credit: int) -> None:
+        for edge in edges:
+            if edge not in self._ports:
+                raise InputError(f"the run has no output {edge!r}; {suggest(edge, self._ports)}")
+        if len(self._subscribers) == MAX_SUBSCRIBERS:
+            raise InputError(f"the run has {MAX_SUBSCRIBERS} subscribers, which is the limit")
+        self._subscribers.setdefault(identity, _Subscriber(edges, credit, []))
+        self._retap()
+        self._say(identity, messages.Beat())
+
+    def _retap(self) -> None:
+        wanted = [[self._frames, self._results, *s.edges] for s in self._subscribers.values() if s.has_room]
+        if (taps := sorted({edge for edges in wanted for edge in edges})) != self._taps:
+            self._taps = taps
+            self._entrance.send(encode(messages.Taps(taps)))
+
+    def _take(self, data: bytes) -> None:
+        stamp, parcels = read_message(data)
+        values = {
+            edge: open_parcel(self._station, parcel, PUBLISHER_READER, edge, self._ports[edge].annotation)
+            for edge, parcel in parcels.items()
+        }
+        if stamp.step <= self._published:  # a replaced worker has made it again
+            return
+        values = self._steps[stamp.step] = self._steps.get(stamp.step, {}) | values
+        if len(values) == len(stamp.taps):
+            self._published = stamp.step
+            self._steps = {step: partial for step, partial in self._steps.items() if step > stamp.step}
+            self._publish(values)
+            self._entrance.send(encode(messages.Done(self._station.name, stamp.step)))
+
+    def _publish(self, values: dict[str, Any]) -> None:
+        frame, tracks = values[self._frames], values[self._results]
+        for identity, subscriber in list(self._subscribers.items()):
+            if subscriber.has_room and all(edge in values for edge in subscriber.edges):
+                missed = 0 if subscriber.last_step is None else frame.step - subscriber.last_step - 1
+                extra = {edge: values[edge] for edge in subscriber.edges}
+                update = messages.Update(
+                    frame.step, frame.index, frame.time, missed, frame.labels, tracks, extra
+                )
+                subscriber.sizes.append(self._say(identity, update))
+                subscriber.last_step = frame.step
+
+    def _say(self, identity: bytes, message: Message) -> int:
+        data = encode(message)
+        try:
+            self._outside.send_multipart([identity, data], zmq.NOBLOCK, copy=False)
+        except zmq.Again:  # only beats can fill its queue
+            pass
+        except zmq.ZMQError:
+            self._subscribers.pop(identity, None)
+        return len(data)

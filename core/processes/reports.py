@@ -1,0 +1,86 @@
+"""What a caller tells a run, and what the run says about itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    name: str | None = None  # what `attach` and `control` call the run; made from the process id if None
+    listen: str | None = None  # tcp://HOST:PORT, where workers on other hosts join
+    keys: Path | None = None  # a folder from `haartrack keys`; `listen` needs it
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """One tracked step."""
+
+    step: int
+    index: int  # the frame's place in the source
+    total: int | None  # frames that the run expects, if the source knows
+    targets: int
+    lost: int  # how many of those targets are lost
+
+
+@dataclass(frozen=True, slots=True)
+class StageTimes:
+    """Where a stage's time went, in seconds summed over its steps."""
+
+    steps: int = 0
+    work: float = 0.0  # in `step`; for a stage with workers, from sharing out to the last result
+    waiting: float = 0.0  # for inputs, or at the source for room in the pipeline
+    transport: float = 0.0  # decoding inputs, and encoding and sending outputs
+    latency: float = 0.0  # from each frame's leaving the source to this stage's finishing with it
+    sent_bytes: int = 0  # through sockets; arrays in shared memory do not count
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerStatus:
+    name: str
+    remote: bool
+    share: float  # of the last step's rows; 0 while the run is faster without it
+    jobs: int  # results of its that were used
+    sent_bytes: int  # all the jobs sent to it
+    pid: int | None = None  # of a local worker
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """A finished run."""
+
+    steps: int
+    seconds: float  # from the first frame's being asked for to the last sink's closing
+    rows: int  # one for each step and target
+    lost: int  # rows whose target was lost
+    stages: dict[str, StageTimes]
+    workers: dict[str, tuple[WorkerStatus, ...]]  # by stage, as they stood at the end
+    restarts: int  # of local workers
+
+
+@dataclass(frozen=True, slots=True)
+class StageStatus:
+    """A stage over the last few seconds."""
+
+    name: str
+    pid: int | None
+    steps: int
+    rate: float  # steps a second
+    work_ms: float  # a step
+    latency_ms: float  # from a frame's leaving the source to this stage's finishing with it
+    workers: tuple[WorkerStatus, ...]  # empty unless other processes do its work
+
+
+@dataclass(frozen=True, slots=True)
+class RunStatus:
+    """A run in progress."""
+
+    name: str
+    pid: int
+    pipeline: str
+    state: str  # starting, running, paused or stopping
+    seconds: float
+    progress: Progress | None
+    size: tuple[int, int] | None  # the frames' width and height
+    targets: dict[int, str]  # labels by id
+    stages: tuple[StageStatus, ...]
+    restarts: int

@@ -1,0 +1,98 @@
+"""The loop of a stage's process."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import zmq
+
+from haartrack.feed import Feed
+from haartrack.processes import sockets
+from haartrack.processes.edges import Inlets, Outlets, Stamp
+from haartrack.processes.entrance import Entrance
+from haartrack.processes.hosted import HostedWork
+from haartrack.processes.messages import Built, Done, Targets, Tracked, encode
+from haartrack.processes.pool import PooledWork
+from haartrack.processes.reports import Progress
+from haartrack.processes.station import Station
+from haartrack.processes.work import Call, LocalWork, Work
+from haartrack.values import Frame, PerTarget, State, Track
+
+
+def serve_stage(station: Station) -> None:
+    layout = station.layout
+    node, results = layout.graph.nodes[station.name], str(layout.graph.results)
+    inlets, outlets = Inlets(station), Outlets(station)
+    entrance = station.connect(zmq.PUSH, sockets.ENTRANCE) if layout.is_last(node) else None
+    with _working(station, outlets) as work:
+        while gathered := inlets.gather():
+            stamp, values = gathered
+            began = time.monotonic()
+            outputs = work.step(values)
+            worked = time.monotonic()
+            outlets.send(stamp, outputs)
+            if results in outputs:
+                station.tell(Tracked(_progress(stamp, outputs[results])))
+            if entrance:
+                entrance.send(encode(Done(node.name, stamp.step)))
+            _count(station, stamp, began, worked)
+
+
+def serve_source(station: Station) -> None:
+    sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing points it at the null device)
+    frames = str(station.layout.graph.frames)
+    entrance, outlets = Entrance(station), Outlets(station)
+    began = 0.0
+
+    def read() -> Frame | None:
+        nonlocal began
+        began = time.monotonic()
+        frame: Frame | None = work.step({})[frames]
+        return frame
+
+    with _working(station, outlets) as work:
+        feed = Feed(read, entrance)
+        while True:
+            waited = time.monotonic()
+            entrance.wait_for_room(work.live)
+            if (frame := feed.next_step()) is None:
+                return
+            stamp = entrance.admit(frame)
+            if frame.commands or frame.step == 0:
+                station.tell(Targets(frame.labels, (frame.image.shape[1], frame.image.shape[0])))
+            outlets.send(stamp, {frames: frame})
+            station.tally.waiting += began - waited
+            _count(station, stamp, began, stamp.born)
+
+
+@contextmanager
+def _working(station: Station, outlets: Outlets) -> Iterator[Work]:
+    """Build the stage. However it ends, those that read it finish the steps that they have."""
+    node = station.layout.graph.nodes[station.name]
+    work: Work
+    if node.host is not None:
+        work = HostedWork(station)
+    elif station.layout.is_pooled(node):
+        work = PooledWork(station)
+    else:
+        work = LocalWork([Call.of(node)], station.layout.seed, station.ask)
+    station.tell(Built(node.name))
+    with station.reporting_failure():
+        yield work
+    outlets.end()
+    work.close()
+
+
+def _progress(stamp: Stamp, tracks: PerTarget[Track]) -> Progress:
+    lost = sum(track.state is State.LOST for track in tracks.values())
+    return Progress(stamp.step, stamp.frame, stamp.total, len(tracks), lost)
+
+
+def _count(station: Station, stamp: Stamp, began: float, worked: float) -> None:
+    tally, now = station.tally, time.monotonic()
+    tally.steps += 1
+    tally.work += worked - began
+    tally.transport += now - worked
+    tally.latency += now - stamp.born
+    station.report()

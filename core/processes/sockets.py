@@ -1,0 +1,59 @@
+"""ZeroMQ sockets as every part of a run sets them up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import zmq
+
+Socket: TypeAlias = zmq.Socket[bytes]
+Context: TypeAlias = zmq.Context[Socket]
+
+TICK = 0.1  # seconds that a process waits for a message before it looks around
+
+# Sockets in a run's folder. Edges and stages with workers have numbered ones.
+CONTROL = "control"
+RESULTS = "results"
+LAUNCHER = "launcher"
+ENTRANCE = "entrance"
+TAPS = "taps"
+
+
+@contextmanager
+def open_context() -> Iterator[Context]:
+    context: Context = zmq.Context()
+    context.setsockopt(zmq.LINGER, 0)
+    context.setsockopt(zmq.RECONNECT_IVL, 5)  # ms; at the start, a peer is about to bind
+    context.setsockopt(zmq.RECONNECT_IVL_MAX, 250)
+    context.setsockopt(zmq.RCVTIMEO, round(TICK * 1000))
+    # Credit bounds every queue, so sending never has to wait.
+    context.setsockopt(zmq.SNDHWM, 0)
+    try:
+        yield context
+    finally:
+        context.destroy()
+
+
+def bound(context: Context, kind: int, address: str, **options: int | bytes) -> Socket:
+    socket = _socket(context, kind, options)
+    socket.bind(address)
+    return socket
+
+
+def connected(context: Context, kind: int, address: str, **options: int | bytes) -> Socket:
+    socket = _socket(context, kind, options)
+    socket.connect(address)
+    return socket
+
+
+def arrived(socket: Socket) -> Iterator[list[bytes]]:
+    """The messages that can be had without waiting."""
+    while socket.get(zmq.EVENTS) & zmq.POLLIN:  # type: ignore[operator]
+        yield socket.recv_multipart()
+
+
+def _socket(context: Context, kind: int, options: dict[str, int | bytes]) -> Socket:
+    socket = context.socket(kind)
+    for name, value in options.items():
+        setattr(socket, name, value)
+    return socket

@@ -1,0 +1,51 @@
+"""A worker's loop: jobs in, results out. It is the same on the run's host and on another."""
+
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any
+
+import zmq
+
+from haartrack.errors import HaartrackError, blame
+from haartrack.processes import sockets
+from haartrack.processes.codec import convert
+from haartrack.processes.layout import key_of
+from haartrack.processes.messages import Built, Failure, Job, Ready, Result, decode, encode
+from haartrack.processes.station import Station
+from haartrack.processes.work import Call, LocalWork, Work
+
+
+def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job) -> bytes:
+    """The encoded answer to a job. `types` has the annotation of each of its values."""
+    try:
+        with blame(stage):
+            plain = job.values
+            values = {
+                k: None if plain.get(k) is None else convert(plain[k], kind) for k, kind in types.items()
+            }
+            return encode(Result(job.number, work.step(values)))
+    except HaartrackError as error:
+        return encode(Failure.of(error, job.number))
+
+
+def serve_locally(station: Station) -> None:
+    layout = station.layout
+    node = layout.graph.nodes[station.name.rpartition(".")[0]]
+    types = {key_of(edge): layout.graph.output(edge).annotation for edge in node.inputs.values()}
+    shared = station.arena.whole if station.arena else None
+    with closing(LocalWork([Call.of(node)], layout.seed, station.ask)) as work:
+        socket = sockets.connected(station.context, zmq.DEALER, layout.jobs_address(node.name), sndhwm=4)
+
+        def announce() -> None:
+            """Repeated while idle, in case the stage's own process has been replaced."""
+            with suppress(zmq.Again):
+                socket.send(encode(Ready(station.name)), zmq.NOBLOCK)
+
+        announce()
+        station.chores.append(announce)
+        station.tell(Built(station.name))
+        while True:
+            job = decode(station.receive(socket), shared)
+            assert isinstance(job, Job)
+            socket.send(do_job(node.name, work, types, job), copy=False)
+            station.report()
