@@ -1,0 +1,75 @@
+"""The trackers that can be compared: haartrack's pipelines and OpenCV's, all behind OpenCV's interface."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from haartrack.errors import InputError, suggest
+from haartrack.graph import shipped
+from haartrack.jit import load_kernels
+from haartrack.tracker import Tracker
+
+OPENCV = {
+    "boosting": "legacy.TrackerBoosting",
+    "csrt": "TrackerCSRT",
+    "kcf": "TrackerKCF",
+    "medianflow": "legacy.TrackerMedianFlow",
+    "mil": "TrackerMIL",
+    "mosse": "legacy.TrackerMOSSE",
+    "nano": "TrackerNano",
+    "tld": "legacy.TrackerTLD",
+    "vit": "TrackerVit",
+}
+# The neural ones: each parameter that names a model, and the pattern that its published file names fit.
+MODELS = {
+    "nano": {"backbone": "*nanotrack_backbone*.onnx", "neckhead": "*nanotrack_head*.onnx"},
+    "vit": {"net": "*vittrack*.onnx"},
+}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A tracker by name, and the means to make a fresh one from a seed."""
+
+    name: str
+    make: Callable[[int], Any]
+    seeded: bool = True  # another seed gives another run
+    scored: bool = True  # `getTrackingScore` means something
+
+
+def choose(name: str, settings: Mapping[str, Any] | None = None, models: Path | None = None) -> Entrant:
+    """A shipped pipeline, a graph file or one of `OPENCV`. Raises now if it cannot be made."""
+    if name in OPENCV:
+        return _opencv(name, models)
+    if name not in shipped() and not os.path.exists(name):  # noqa: PTH110 (Path.exists raises on a long name)
+        raise InputError(f"{name!r} is no tracker or graph file; {suggest(name, [*shipped(), *OPENCV])}")
+    make = partial(Tracker, name, settings=settings)
+    make(0)
+    load_kernels()  # or the first update to need each would be charged for it
+    return Entrant(name, make)
+
+
+def _opencv(name: str, models: Path | None) -> Entrant:
+    try:
+        create = attrgetter(f"{OPENCV[name]}_create")(cv2)
+    except AttributeError:
+        raise InputError(f"this OpenCV has no {name!r}: install opencv-contrib-python in its place") from None
+    if name in MODELS:
+        params = getattr(cv2, f"{OPENCV[name]}_Params")()
+        for field, pattern in MODELS[name].items():
+            found = sorted(models.glob(pattern)) if models else []
+            if not found:
+                raise InputError(f"{name!r} needs --models, naming a folder with a file like {pattern}")
+            setattr(params, field, str(found[0]))
+        create = partial(create, params)
+        try:
+            create()
+        except cv2.error as error:
+            raise InputError(f"OpenCV cannot load the models of {name!r} in {models}: {error.err}") from None
+    return Entrant(name, lambda _: create(), seeded=False, scored=name in MODELS)
