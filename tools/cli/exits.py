@@ -16,6 +16,7 @@ class Exit(IntEnum):
     FAILED = 1  # a stage or the system failed
     BAD_INPUT = 2  # a file, box, option or graph cannot be used
     INTERRUPTED = 130  # Ctrl+C, as shells report it
+    TERMINATED = 143  # SIGTERM
 
 
 def explain(error: Exception) -> str:
@@ -23,5 +24,9 @@ def explain(error: Exception) -> str:
     message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
     if found := re.search(r"\blib(GL|glib|gthread)[-.\d]*\.so[.\d]*(?=: )", message):
         return _NO_GUI_LIBRARIES.format(library=found[0])
+    if "://" in message:  # a misplaced argument is quoted back, and may hold a password
+        from haartrack.stages.source import redact
+
+        message = re.sub(r"\w+://\S+", lambda url: redact(url[0]), message)
     line = re.sub(r"\s*\n\s*", " ", message.strip())
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)

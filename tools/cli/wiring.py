@@ -1,4 +1,4 @@
-"""Turn the options that ask for results into sinks, and wire a sink's inputs by their types."""
+"""Fit the two ends of a graph to the command line: its source, and its sinks, which are wired by type."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from haartrack.errors import InputError
-from haartrack.graph import Edge, Graph, Plan, StagePlan
+from haartrack.graph import Edge, Graph, InputPlan, Plan, StagePlan
 from haartrack.graph.plan import RESULTS
 from haartrack.stage import Interface, Port
 
@@ -48,17 +48,28 @@ class SinkOptions:
         return {name: {k: v for k, v in params[name].items() if v is not None} for name in names}
 
 
-def source_name(plan: Plan) -> str:
+def _source_name(plan: Plan) -> str:
     """The stage without inputs. If there is none, or more than one, checking the plan will say so."""
     return next((name for name, stage in plan.stages.items() if stage.enabled and not stage.inputs), "source")
+
+
+def set_source(plan: Plan, params: Mapping[str, Any]) -> None:
+    """Set those that are not None. A path or a stream replaces whichever of the two the graph file gave."""
+    name, places = _source_name(plan), {"path", "stream"}
+    if places & params.keys() and name in plan.stages:
+        for place in places:
+            plan.stages[name].params.pop(place, None)
+    for param, value in params.items():
+        if value is not None:
+            plan.set(f"{name}.{param}", value)
 
 
 def add_sinks(plan: Plan, options: SinkOptions) -> None:
     """Switch on the sinks that the options ask for, declaring those that the graph file does not."""
     running = frozenset(name for name, stage in plan.stages.items() if stage.enabled)
     for name, params in options.sinks(running).items():
-        inputs = {"frame": f"{source_name(plan)}.frame", "tracks": RESULTS}
-        plan.stages.setdefault(name, StagePlan(SINKS[name], inputs={**inputs})).enabled = True
+        inputs: dict[str, str | InputPlan] = {"frame": f"{_source_name(plan)}.frame", "tracks": RESULTS}
+        plan.stages.setdefault(name, StagePlan(SINKS[name], inputs=inputs)).enabled = True
         for param, value in params.items():
             plan.set(f"{name}.{param}", value)
 

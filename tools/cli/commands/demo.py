@@ -1,0 +1,50 @@
+"""`haartrack demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from haartrack.errors import InputError
+from haartrack.tools.cli import options
+
+PANEL = "Track"
+_FOLDER = Path("haartrack-demo")
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where its files go.")] = _FOLDER,
+    view: options.View = False,
+    draw: options.Draw = False,
+    layers: options.Layers = None,
+    pipeline: options.Pipeline = "default",
+    in_process: options.InProcess = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Make a short scene and track a balloon past a look-alike and behind a cloud.
+
+    \b
+    haartrack demo
+    haartrack demo --view --draw
+    """
+    from haartrack.graph import read_plan
+    from haartrack.processes import SUPPORTED, RunOptions
+    from haartrack.stages.sinks.files import writing
+    from haartrack.tools.cli.launch import launch, prepare
+    from haartrack.tools.cli.progress import say
+    from haartrack.tools.cli.wiring import SinkOptions, add_sinks, set_source
+    from haartrack.tools.scene import Scene
+
+    scene, video = Scene(seed=seed), folder / "scene.mp4"
+    box = scene.box(0).rounded()
+    plan = read_plan(pipeline)
+    set_source(plan, {"path": video, "boxes": [box]})
+    drawn = layers or ("all" if draw else "mask,threats")
+    add_sinks(plan, SinkOptions(folder / "tracks.csv", None, folder / "tracked.mp4", view, drawn))
+    with writing(folder, InputError):
+        folder.mkdir(parents=True, exist_ok=True)
+    graph = prepare(plan)
+    with writing(video):
+        scene.write(video)
+    say(f"Made {video}; the balloon starts at --box {','.join(map(str, box))}")
+    launch(graph, seed, RunOptions() if SUPPORTED and not in_process else None)

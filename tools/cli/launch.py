@@ -1,0 +1,85 @@
+"""Take a plan through a whole run: the checks, the first boxes, either runner, and the summary."""
+
+import signal
+import sys
+from contextlib import closing
+from dataclasses import replace
+from queue import SimpleQueue
+
+import typer
+
+from haartrack.direct import run_direct
+from haartrack.errors import InputError
+from haartrack.graph import Graph, Plan, check
+from haartrack.graph.plan import MAX_WORKERS
+from haartrack.jit import load_kernels
+from haartrack.processes import RunOptions, run_processes
+from haartrack.stages.sinks.files import is_stdout
+from haartrack.tools.cli.exits import Exit
+from haartrack.tools.cli.interrupts import ending_at_once, stopping_gently
+from haartrack.tools.cli.outputs import check_outputs, outputs
+from haartrack.tools.cli.profile import timed, times_table, work_table
+from haartrack.tools.cli.progress import Tally, say
+from haartrack.tools.cli.targets import settle_targets
+from haartrack.tools.cli.wiring import wire_sinks
+from haartrack.values import Request, State
+
+COMPILING = "Compiling the kernels for this machine. It happens once."
+
+
+def prepare(plan: Plan, workers: int | None = None) -> Graph:
+    """Check all that can be checked without opening the source."""
+    graph = wire_sinks(check(plan))
+    check_outputs(graph, plan.files)
+    return graph if workers is None else _with_workers(graph, workers)
+
+
+def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = False) -> None:
+    """Run with a process for each stage, or by direct calls if there are no `options`."""
+    # Boxes can come from a page, or from `control` if the source is a stream, which will not run out first.
+    named_stream = options is not None and options.name and getattr(graph.source.params, "stream", None)
+    graph = settle_targets(graph, may_come_later="web" in graph.nodes or bool(named_stream))
+    with ending_at_once():
+        load_kernels(lambda: say(COMPILING))
+
+    paths = outputs(graph).values()
+    requests: SimpleQueue[Request] = SimpleQueue()
+    # Rows that are printed to the terminal would run through the bar.
+    tally = Tally(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))
+    with stopping_gently(requests) as signals, closing(tally):
+        if options is None:
+            times = _run_direct(graph, seed, requests, tally)
+        else:
+            report = run_processes(
+                graph, seed, requests, options, lambda step: tally.count(step.total, step.lost)
+            )
+            times = times_table(report.stages, tally.frames)
+
+    written = [path for path in paths if tally.frames and not is_stdout(path) and path.exists()]
+    say(tally.summary(written, interrupted=bool(signals)))
+    if not any(node.is_sink for node in graph.nodes.values()):
+        say("The tracks were not kept: add --out tracks.csv or --record out.mp4.")
+    if profile:
+        say(f"\n{times}")
+    if signals:
+        raise typer.Exit(Exit.TERMINATED if signals[0] == signal.SIGTERM else Exit.INTERRUPTED)
+
+
+def _run_direct(graph: Graph, seed: int, requests: SimpleQueue[Request], tally: Tally) -> str:
+    """Returns the profile."""
+    graph, work = timed(graph)
+    with closing(run_direct(graph, seed, requests)) as steps:
+        for frame, tracks in steps:
+            tally.count(frame.total, sum(track.state is State.LOST for track in tracks.values()))
+    return work_table(work, tally.frames)
+
+
+def _with_workers(graph: Graph, workers: int) -> Graph:
+    if workers > MAX_WORKERS:
+        raise InputError(f"--workers {workers} is over the limit of {MAX_WORKERS}")
+    shared = {
+        name: replace(node, workers=workers) for name, node in graph.nodes.items() if node.interface.divides
+    }
+    if not shared and workers != 1:
+        raise InputError(f"no stage of {graph.name} can divide its work among --workers")
+    return replace(graph, nodes={**graph.nodes, **shared})

@@ -1,0 +1,69 @@
+"""The files of a run. A sink's `Path` parameters are outputs, and any other stage's are inputs."""
+
+import os
+import stat
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+from haartrack.errors import InputError
+from haartrack.graph import Graph, Node
+from haartrack.stages.sinks.files import check_writable, is_stdout
+from haartrack.stages.sinks.formats import Otb
+from haartrack.stages.sinks.table import TableParams
+from haartrack.stages.source import list_images
+
+_STDIN, _STDOUT = 0, 1
+
+
+def outputs(graph: Graph) -> dict[str, Path]:
+    """What the sinks on this host write, by `stage.param`."""
+    return dict(it for node in graph.nodes.values() if node.is_sink and not node.host for it in _paths(node))
+
+
+def check_outputs(graph: Graph, graph_files: Iterable[Path]) -> None:
+    """Refuse an output that cannot be written, or that is an input or another output under any name."""
+    taken = {_identity(path): f"the graph file {path}" for path in graph_files}
+    taken |= {_identity(path): f"the input {path}" for path in _inputs(graph)}
+    taken[_identity(_STDIN)] = "the file on standard input"
+    for key, path in outputs(graph).items():
+        identity = (_identity(_STDOUT) or "-") if is_stdout(path) else _identity(path)
+        if identity is not None and identity in taken:
+            raise InputError(f"the output {path} would overwrite {taken[identity]}")
+        taken[identity] = f"another output ({key})"
+        if not is_stdout(path):
+            check_writable(path)
+    # The sink would refuse this at the first step, when its neighbours have replaced their files.
+    tables = (node.params for node in graph.nodes.values() if isinstance(node.params, TableParams))
+    if len(getattr(graph.source.params, "boxes", ())) > 1 and any(it.chosen_format == "otb" for it in tables):
+        raise InputError(Otb.ONE_TARGET)
+
+
+def _inputs(graph: Graph) -> Iterator[Path]:
+    for node in graph.nodes.values():
+        for _, path in () if node.is_sink else _paths(node):
+            yield path
+            if node is graph.source and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file may raise)
+                with suppress(InputError, OSError):  # the source explains a bad name
+                    yield from list_images(path)
+
+
+def _paths(node: Node) -> Iterator[tuple[str, Path]]:
+    for field in fields(node.params) if node.params else ():
+        value = getattr(node.params, field.name)
+        if isinstance(value, Path):
+            yield f"{node.name}.{field.name}", value
+        elif isinstance(value, tuple | list):
+            yield from (
+                (f"{node.name}.{field.name}[{n}]", it) for n, it in enumerate(value) if isinstance(it, Path)
+            )
+
+
+def _identity(file: Path | int) -> Hashable:
+    """The same for every name of a file, links included. None for a pipe or a device: they keep nothing."""
+    try:
+        found = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
+    except OSError:
+        return None if isinstance(file, int) else os.path.normcase(os.path.realpath(file))
+    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -1,0 +1,61 @@
+"""Tell the user how a run goes, and how it went. All of it goes to stderr: stdout is for data."""
+
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+_REDRAWS = 5  # a second
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+class Tally:
+    """Counts a run's frames, with a progress bar if one is wanted and stderr is a terminal."""
+
+    def __init__(self, bar: bool) -> None:
+        self.frames = 0
+        self.lost = 0  # frames in which any target was lost
+        self._first = self._last = self._updated = 0.0
+        self._bar = Progress(
+            BarColumn(),
+            TextColumn("{task.description}"),
+            TimeRemainingColumn(),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not (bar and sys.stderr.isatty()),
+        )
+        self._task = self._bar.add_task("", total=None)
+
+    def close(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def count(self, total: int | None, lost: int) -> None:
+        self._last = time.perf_counter()
+        self._first = self._first or self._last
+        self.frames += 1
+        self.lost += lost > 0
+        if self._last - self._updated > 1 / _REDRAWS:
+            self._updated = self._last
+            self._bar.update(self._task, total=total, completed=self.frames, description=self._figures(total))
+            self._bar.start()  # only now: it takes over stderr, which the stages' processes must not inherit
+            self._bar.refresh()
+
+    def summary(self, files: Iterable[Path], interrupted: bool) -> str:
+        lines = [f"{'Interrupted after' if interrupted else 'Tracked'} {self._figures()}."]
+        return "\n".join([*lines, *(f"Wrote {path}" for path in files)])
+
+    def _figures(self, total: int | None = None) -> str:
+        frames = f"{self.frames} of {total}" if total else str(self.frames)
+        noun = "frame" if frames == "1" else "frames"
+        seconds = self._last - self._first  # from the first frame on, so start-up does not count
+        rate = f" at {(self.frames - 1) / seconds:.1f} fps" if seconds else ""
+        return f"{frames} {noun}{rate}, {self.lost} with a target lost"
