@@ -61,6 +61,8 @@ def _opencv(name: str, models: Path | None) -> Entrant:
     except AttributeError:
         raise InputError(f"this OpenCV has no {name!r}: install opencv-contrib-python in its place") from None
     if name in MODELS:
+        # OpenCV 5 warns about its own defaults each time that it loads a network.
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         params = getattr(cv2, f"{OPENCV[name]}_Params")()
         for field, pattern in MODELS[name].items():
             found = sorted(models.glob(pattern)) if models else []

@@ -1,0 +1,8 @@
+"""Track many videos, each as one task on a Dask cluster."""
+
+from haartrack.tools.batch.clusters import cluster
+from haartrack.tools.batch.jobs import Method
+from haartrack.tools.batch.manifest import Video, read_manifest
+from haartrack.tools.batch.running import Outcome, Status, run_batch
+
+__all__ = ["Method", "Outcome", "Status", "Video", "cluster", "read_manifest", "run_batch"]

@@ -1,0 +1,86 @@
+"""One video's work, as a worker does it."""
+
+import copy
+import logging
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from logging.handlers import BufferingHandler
+from pathlib import Path
+
+from distributed import get_worker
+
+from haartrack.direct import run_direct
+from haartrack.errors import InputError, suggest
+from haartrack.graph import Graph, Plan, check
+from haartrack.stages.sinks.formats import FORMATS
+from haartrack.stages.sinks.table import TableParams, TableSink
+from haartrack.tools.batch.manifest import Video
+from haartrack.tools.cli.wiring import source_name
+
+_MAX_WARNINGS = 100
+
+
+@dataclass(frozen=True)
+class Method:
+    """What all the videos of a batch share."""
+
+    plan: Plan
+    seed: int = 0
+    format: str = "csv"
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            raise InputError(f"there is no format {self.format!r}; {suggest(self.format, FORMATS)}")
+
+    def graph(self, video: Video | None = None) -> Graph:
+        """Without the graph file's own sinks, whose fixed paths every video would write to."""
+        plan = copy.deepcopy(self.plan)
+        if video is not None:
+            # One thread decodes: the other cores have videos of their own.
+            for param, value in {
+                "path": video.source,
+                "stream": None,
+                "boxes": video.boxes,
+                "threads": 1,
+            }.items():
+                plan.set(f"{source_name(plan)}.{param}", value)
+        return check(plan).without_sinks()
+
+
+@dataclass(frozen=True)
+class Tracked:
+    table: bytes
+    frames: int
+    warnings: list[str]
+
+
+def track_video(video: Video, method: Method) -> Tracked:
+    """The table travels back to the client, so a worker that dies leaves nothing half written."""
+    # Dask clears its own folder after a worker that was killed.
+    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch, _warnings() as records:
+        path, frames = Path(scratch, "tracks"), 0
+        with (
+            closing(TableSink(TableParams(path, method.format))) as sink,
+            closing(run_direct(method.graph(video), method.seed)) as steps,
+        ):
+            for frame, tracks in steps:
+                sink.step(frame, tracks)
+                frames += 1
+        return Tracked(path.read_bytes(), frames, [record.getMessage() for record in records])
+
+
+@contextmanager
+def _warnings() -> Iterator[list[logging.LogRecord]]:
+    """What this thread logs, such as a video that is cut short: nobody reads a worker's log."""
+    handler, thread = BufferingHandler(_MAX_WARNINGS + 1), threading.get_ident()
+    handler.setLevel(logging.WARNING)
+    handler.addFilter(lambda record: record.thread == thread and len(handler.buffer) < _MAX_WARNINGS)
+    logger = logging.getLogger("haartrack")
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,80 @@
+"""`haartrack batch`."""
+
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from haartrack.errors import InputError
+from haartrack.tools.cli import options
+from haartrack.tools.cli.exits import Exit, explain
+from haartrack.tools.cli.options import RESULTS, option
+
+PANEL = "Track"
+_CLUSTER = "Cluster"
+
+_Manifest = Annotated[
+    Path, typer.Argument(metavar="MANIFEST", help="A table with a row for each target: source,x,y,w,h.")
+]
+_Out = Annotated[Path, option(RESULTS, "--out", "DIR", "The folder that gets a table for each video.")]
+_Format = Annotated[str, option(RESULTS, "--format", "NAME", "csv, jsonl, mot, otb or cvat.")]
+_Workers = Annotated[
+    int | None,
+    option(_CLUSTER, "--workers", "N", "Videos at once on this machine.", min=1, show_default="one a core"),
+]
+_Scheduler = Annotated[
+    str | None, option(_CLUSTER, "--scheduler", "ADDRESS", "Use this Dask scheduler, not a local cluster.")
+]
+
+
+def command(
+    manifest: _Manifest,
+    out: _Out = Path("tracks"),
+    format: _Format = "csv",
+    pipeline: options.Pipeline = "default",
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    workers: _Workers = None,
+    scheduler: _Scheduler = None,
+) -> None:
+    """Track many videos, on every core or on a Dask cluster. A second run skips what is done.
+
+    \b
+    haartrack batch videos.csv --out tracks
+    haartrack batch videos.csv --scheduler tls://head:8786
+    """
+    from haartrack.tools.cli.extras import require
+
+    require("distributed", "cryptography", extra="batch")
+    from haartrack.graph import read_plan
+    from haartrack.tools.batch import Method, Status, cluster, read_manifest, run_batch
+    from haartrack.tools.cli.tally import tally
+
+    if scheduler and workers:
+        raise InputError("--workers sizes a local cluster; a scheduler has its own")
+    plan = read_plan(pipeline)
+    for key, value in options.parse_settings(settings).items():
+        plan.set(key, value)
+    videos, method = read_manifest(manifest), Method(plan, seed, format.lower())
+    counts, frames, start = Counter[Status](), 0, time.monotonic()
+    outcomes = run_batch(videos, method, out, lambda waiting: cluster(scheduler, workers, waiting))
+    with closing(outcomes), tally("videos", len(videos)) as advance:
+        for outcome in outcomes:
+            counts[outcome.status] += 1
+            frames += outcome.frames
+            level = "error" if outcome.status is Status.FAILED else "warning"
+            for message in outcome.messages:
+                print(
+                    f"haartrack: {level}:",
+                    explain(Exception(f"{outcome.video.name}: {message}")),
+                    file=sys.stderr,
+                )
+            advance()
+    tallies = ", ".join(f"{counts[status]} {status}" for status in Status)
+    print(f"{tallies}; {frames} frames in {time.monotonic() - start:.1f} s. The tables are in {out}")
+    if counts[Status.FAILED]:
+        raise typer.Exit(Exit.FAILED)
