@@ -2,7 +2,7 @@
 
 import os
 
-from haartrack.values import Frame, PerTarget, Track
+from haartrack.values import Frame, PerTarget, State, Track
 
 
 class Fragile:
@@ -12,3 +12,13 @@ class Fragile:
         if len(tracks) == 3 and frame.step == 5:
             os._exit(1)
         return tracks
+
+
+class Doubtful:
+    """Passes tracks on, but calls a target lost when its box is dark."""
+
+    def step(self, tracks: PerTarget[Track]) -> PerTarget[Track]:
+        return {
+            target: track if track.score > 0.2 else Track(None, track.score, State.LOST)
+            for target, track in tracks.items()
+        }

@@ -1,0 +1,46 @@
+"""A tracker for the got10k toolkit's experiments."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import cv2
+import got10k.trackers
+import numpy as np
+
+from haartrack.tracker import Tracker
+from haartrack.values import Bytes, Doubles
+
+
+class Got10kTracker(got10k.trackers.Tracker):  # type: ignore[misc]
+    """Takes `haartrack.Tracker`'s arguments. The toolkit files results under `name`."""
+
+    def __init__(
+        self,
+        pipeline: str | os.PathLike[str] = "default",
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        name: str | None = None,
+    ) -> None:
+        # The toolkit skips whatever it has results for, so each configuration needs a name of its own.
+        changes = [f"{key}={value}" for key, value in sorted((settings or {}).items())]
+        parts = ["haartrack", Path(pipeline).stem, *changes, *([f"seed={seed}"] if seed else [])]
+        super().__init__(name or "-".join(parts).replace(os.sep, "_"), is_deterministic=True)
+        self._tracker = Tracker(pipeline, seed, settings)
+
+    def init(self, image: Any, box: Iterable[float]) -> None:
+        self._box: Doubles = np.fromiter(box, np.float64)
+        self._tracker.init(_bgr(image), self._box)
+
+    def update(self, image: Any) -> Doubles:
+        """The toolkit wants a box on every frame: while the target is lost, that is the last one."""
+        self._tracker.update(_bgr(image))
+        if self._tracker.result and self._tracker.result.box:
+            self._box = np.array(self._tracker.result.box)
+        return self._box.copy()
+
+
+def _bgr(image: Any) -> Bytes:
+    """From a PIL image. Only some of the toolkit's experiments convert grey ones to RGB themselves."""
+    return np.asarray(cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR))

@@ -1,0 +1,25 @@
+"""`haartrack trax`."""
+
+from functools import partial
+
+from haartrack.tools.cli import options
+
+PANEL = "Measure"
+
+
+def command(
+    pipeline: options.Pipeline = "default", settings: options.Settings = None, seed: options.Seed = 0
+) -> None:
+    """Answer the VOT toolkit over TraX. The toolkit starts this itself, given two lines in trackers.ini:
+
+    \b
+    protocol = trax
+    command = haartrack trax --pipeline default
+    """
+    from haartrack.tools.cli.extras import require
+
+    require("trax", extra="trax")
+    from haartrack.tools.adapters.trax import serve
+    from haartrack.tracker import MultiTracker
+
+    serve(partial(MultiTracker, pipeline, seed, options.parse_settings(settings)))
