@@ -1,5 +1,6 @@
 """One open video: its packets, its decoded frames and their times."""
 
+import errno
 import logging
 import time
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import av
+from av.container import InputContainer
 
 from haartrack.errors import InputError
 from haartrack.pixels import check_size
@@ -25,12 +27,7 @@ class Video:
 
     def __init__(self, address: str, name: str, threads: int, **opening: Any) -> None:
         self.name = name
-        try:
-            self.container = av.open(address, "r", metadata_errors="ignore", **opening)
-        except av.InvalidDataError:
-            raise InputError(f"{name} is not a video, or was cut off before its index was written") from None
-        except av.FFmpegError as error:
-            raise InputError(f"{name}: {explain(error)}") from None
+        self.container = _open(address, name, **opening)
         try:
             self.stream = self._choose_stream()
         except InputError:
@@ -87,7 +84,7 @@ class Video:
         except av.InvalidDataError:
             self._damaged = True
         except av.FFmpegError as error:
-            raise InputError(f"{self.name}: {explain(error)}") from None
+            raise InputError(f"{self.name}: {_explain(error)}") from None
         self._damaged |= suspect is not None
 
     def decode(self, packets: Iterable[_Packet]) -> Iterator[av.VideoFrame]:
@@ -155,6 +152,22 @@ class Video:
         return frames
 
 
-def explain(error: av.FFmpegError) -> str:
+def _open(address: str, name: str, timeout: float | None = None, **opening: Any) -> InputContainer:
+    began = time.monotonic()
+    try:
+        return av.open(address, "r", metadata_errors="ignore", timeout=timeout, **opening)
+    except av.FFmpegError as error:
+        if timeout and time.monotonic() - began >= timeout:  # each protocol has its own error for this
+            cause = f"timed out after {timeout:g}s without an answer"
+        elif isinstance(error, av.InvalidDataError):
+            cause = "it is not a video, or was cut off before its index was written"
+        elif error.errno == errno.EIO and "://" in address:
+            cause = "cannot connect: the host is unknown, has hung up, or has an untrusted certificate"
+        else:
+            cause = _explain(error)
+    raise InputError(f"{name}: {cause}")  # outside the handler, so that no traceback reaches the address
+
+
+def _explain(error: av.FFmpegError) -> str:
     """The cause alone: the error's own text repeats the address."""
     return "timed out waiting for data" if isinstance(error, av.ExitError) else str(error.strerror)

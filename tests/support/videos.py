@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from support.toys import square_at
+from support.toys import GRAPH, square_at
 
 SIZE = (160, 96)
 BITS = 10
@@ -56,4 +56,11 @@ def write_video(
             frame.pts = stamps[number] if stamps else number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def toy_graph(folder):
+    """The toy pipeline behind the real source."""
+    path = folder / "toy_video.toml"
+    path.write_text(f"extends = '{GRAPH}'\nstages.source.class = 'haartrack.stages.source.VideoSource'\n")
     return path

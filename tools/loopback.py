@@ -1,0 +1,131 @@
+"""Live streams on 127.0.0.1, for tests and benchmarks: a clip sent in real time, and servers for it."""
+
+import itertools
+import json
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import av
+
+HOST = "127.0.0.1"
+
+
+class Broadcast:
+    """Plays a camera: sends a clip's packets round and round. The clip must have no B-frames."""
+
+    def __init__(self, clip: Path) -> None:
+        self.sent: dict[int, float] = {}  # when each frame of the clip last left, by time.monotonic
+        self.count = 0
+        self.stopped = threading.Event()
+        self._clip = clip
+
+    def send(self, target: Any, format: str, **options: str) -> None:
+        """Send to a URL or an open file until stopped, or until the other end has gone."""
+        options = {"flush_packets": "1", **options}
+        with (
+            suppress(av.FFmpegError, OSError),
+            av.open(self._clip) as clip,
+            av.open(target, "w", format, container_options=options) as out,
+        ):
+            source = clip.streams.video[0]
+            stream, period = out.add_stream_from_template(source), 1 / Fraction(source.guessed_rate or 25)
+            payloads = [(bytes(packet), packet.is_keyframe) for packet in clip.demux(source) if packet.size]
+            out.start_encoding()
+            began = time.monotonic()
+            for tick, (number, (payload, is_keyframe)) in enumerate(itertools.cycle(enumerate(payloads))):
+                if self.stopped.wait(began + float(tick * period) - time.monotonic()):
+                    return
+                packet: av.Packet[Any] = av.Packet(payload)
+                packet.stream, packet.time_base, packet.is_keyframe = stream, period, is_keyframe
+                packet.pts = packet.dts = tick
+                self.sent[number] = time.monotonic()
+                self.count += 1
+                out.mux(packet)
+
+    @contextmanager
+    def running(self, target: Any, format: str, **options: str) -> Iterator[None]:
+        self.stopped.clear()
+        thread = threading.Thread(target=self.send, args=(target, format), kwargs=options, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self.stopped.set()
+            thread.join()
+
+
+@contextmanager
+def http_server(answer: Callable[[BaseHTTPRequestHandler], None], tls: Any = None) -> Iterator[str]:
+    """Answer every GET with a function, and yield the address. `tls` is an SSLContext."""
+
+    class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
+        def do_GET(self) -> None:
+            with suppress(OSError):
+                answer(self)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    with ThreadingHTTPServer((HOST, 0), Handler) as server:
+        if tls is not None:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"{HOST}:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def rtsp_server(folder: Path, user: str = "any", password: str = "") -> Iterator[str]:
+    """Run mediamtx from PATH with nothing but RTSP over TCP, and yield the address."""
+    with socket.create_server((HOST, 0)) as vacant:
+        address = f"{HOST}:{vacant.getsockname()[1]}"
+    settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
+        "rtspAddress": address,
+        "rtspTransports": ["tcp"],
+        "authInternalUsers": [
+            {"user": user, "pass": password, "permissions": [{"action": "publish"}, {"action": "read"}]}
+        ],
+        "paths": {"all_others": {}},
+        "logDestinations": ["file"],
+        "logFile": str(log := folder / "mediamtx.log"),
+    }
+    (folder / "mediamtx.yml").write_text(json.dumps(settings))  # JSON is YAML
+    log.write_text("")
+    with subprocess.Popen(["mediamtx", "mediamtx.yml"], cwd=folder) as server:
+        try:
+            _wait_for_line(log, "listener opened", server)
+            yield address
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def publishing(broadcast: Broadcast, url: str, folder: Path) -> Iterator[None]:
+    """Send a broadcast to the `rtsp_server` that runs in `folder`. Readers can join once this is entered."""
+    log = folder / "mediamtx.log"
+    known = len(log.read_text())
+    with broadcast.running(url, "rtsp", rtsp_transport="tcp"):
+        _wait_for_line(log, "is publishing", after=known)
+        yield
+
+
+def _wait_for_line(
+    log: Path, text: str, server: subprocess.Popen[bytes] | None = None, after: int = 0
+) -> None:
+    deadline = time.monotonic() + 30
+    while text not in log.read_text()[after:]:
+        if time.monotonic() > deadline or (server is not None and server.poll() is not None):
+            raise RuntimeError(f"mediamtx never logged {text!r}: {log.read_text()[-500:]}")
+        time.sleep(0.01)
