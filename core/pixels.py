@@ -41,7 +41,10 @@ class Pixels:
         """Return (H, W) grey, (H, W, 3) BGR or (H, W, 4) BGRA, or raise and change nothing."""
         if image is None:
             raise InputError(f"{what} is None: the video has ended or could not be read")
-        array = np.asarray(image)
+        try:
+            array = np.asarray(image)
+        except ValueError:  # such as the pair that VideoCapture.read returns
+            array = np.empty(len(image), object)
         shape, dtype = array.shape, array.dtype
         if len(shape) < 2 or shape[2:] not in ((3,), (), (4,), (1,)) or dtype.kind not in "uifb":
             raise InputError(
@@ -61,6 +64,7 @@ class Pixels:
         check_size(width, height, what)
         self.size = height, width
 
+    @np.errstate(over="ignore")  # a "no data" value may be too large for single precision
     def _scaled(self, array: NDArray[Any]) -> Bytes:
         dtype = array.dtype
         array = array[..., :3] if array.ndim == 3 else array
@@ -93,7 +97,7 @@ def _clipped(array: NDArray[Any], black: float, white: float) -> float:
 def _choose_levels(array: NDArray[Any]) -> tuple[float, float] | None:
     """The conventional range if the picture makes fair use of it, else its own. None for a blank frame."""
     smooth = cv2.medianBlur(array.astype(np.float32), 3)  # without dead pixels
-    values = smooth[np.isfinite(smooth)]
+    values = smooth[np.isfinite(smooth)].astype(float)
     if not values.size or values.min() == values.max():
         return None
     least, low, high, most = np.percentile(values, (0, 1, 99, 100)).tolist()

@@ -22,8 +22,7 @@ class Broadcast:
     """Plays a camera: sends a clip's packets round and round. The clip must have no B-frames."""
 
     def __init__(self, clip: Path) -> None:
-        self.sent: dict[int, float] = {}  # when each frame of the clip last left, by time.monotonic
-        self.count = 0
+        self.sent: list[float] = []  # when each frame left, by time.monotonic
         self.stopped = threading.Event()
         self._clip = clip
 
@@ -40,14 +39,13 @@ class Broadcast:
             payloads = [(bytes(packet), packet.is_keyframe) for packet in clip.demux(source) if packet.size]
             out.start_encoding()
             began = time.monotonic()
-            for tick, (number, (payload, is_keyframe)) in enumerate(itertools.cycle(enumerate(payloads))):
+            for tick, (payload, is_keyframe) in enumerate(itertools.cycle(payloads)):
                 if self.stopped.wait(began + float(tick * period) - time.monotonic()):
                     return
                 packet: av.Packet[Any] = av.Packet(payload)
                 packet.stream, packet.time_base, packet.is_keyframe = stream, period, is_keyframe
                 packet.pts = packet.dts = tick
-                self.sent[number] = time.monotonic()
-                self.count += 1
+                self.sent.append(time.monotonic())
                 out.mux(packet)
 
     @contextmanager

@@ -5,10 +5,11 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from haartrack.errors import InputError
 from haartrack.pixels import check_size
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 _Packet: TypeAlias = "av.Packet[Any]"
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would play a text file as terminal art
 _STILL = av.stream.Disposition.attached_pic  # a song's cover
+_NO_TIMESTAMPS = cast(int, Flags.no_timestamps.value)
 _END_TOLERANCE = 2.5  # frames by which a whole file may end before its stated length
 
 
@@ -37,7 +39,7 @@ class Video:
         self.stream.codec_context.thread_count = threads
         self.rate = float(self.stream.guessed_rate or 25)
         self.formats = set(self.container.format.name.split(","))
-        self.has_clock = not self.container.format.flags & av.format.Flags.no_timestamps.value
+        self.has_clock = not self.container.format.flags & _NO_TIMESTAMPS
         self._damaged = False
         self._read_to = 0.0  # seconds, in any stream
         self._last: Shot[av.VideoFrame] | None = None
@@ -155,7 +157,8 @@ class Video:
 def _open(address: str, name: str, timeout: float | None = None, **opening: Any) -> InputContainer:
     began = time.monotonic()
     try:
-        return av.open(address, "r", metadata_errors="ignore", timeout=timeout, **opening)
+        container: InputContainer = av.open(address, metadata_errors="ignore", timeout=timeout, **opening)
+        return container
     except av.FFmpegError as error:
         if timeout and time.monotonic() - began >= timeout:  # each protocol has its own error for this
             cause = f"timed out after {timeout:g}s without an answer"

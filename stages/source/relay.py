@@ -17,7 +17,7 @@ class Relay:
     def __init__(self, frames: Generator[Frame, None, None], is_live: Callable[[], bool]) -> None:
         self.dropped = 0
         self._frames = frames
-        self._is_live = is_live
+        self.is_live = is_live
         self._change = threading.Condition()
         self._held: Frame | None = None
         self._taken = False
@@ -66,9 +66,7 @@ class Relay:
     def _offer(self, frame: Frame, last_offered: float) -> bool:
         with self._change:
             patience = None
-            if (
-                self._held and self._taken and self._is_live()
-            ):  # the first frame, with the boxes, always stays
+            if self._held and self._taken and self.is_live():  # the first frame, with the boxes, always stays
                 patience = last_offered + (frame.time - self._held.time) / CATCH_UP - time.monotonic()
             self._change.wait_for(lambda: self._held is None or self._closed, patience)
             if self._closed:

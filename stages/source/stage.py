@@ -42,6 +42,11 @@ class VideoSource:
         else:
             raise InputError("no video was given: the source needs a path or a stream")
 
+    @property
+    def live(self) -> bool:
+        """Whether frames go stale, so that a runner should not queue them."""
+        return self._relay.is_live()
+
     def step(self) -> Frame | None:
         """Raises BlockingIOError while a stream is silent or a late start is being reached: ask again."""
         may_be_long = self._params.stream or (self._params.start and not self._given)

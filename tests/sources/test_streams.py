@@ -105,8 +105,8 @@ def test_a_slow_consumer_gets_the_newest_frame_and_drops_are_counted(clip, caplo
         with reading(f"http://{address}/") as frames:
             got = [next(frames)]
             for _ in range(3):
-                stalled_at = camera.count
-                wait_until(lambda: camera.count > stalled_at + 15)  # noqa: B023
+                stalled_at = len(camera.sent)
+                wait_until(lambda: len(camera.sent) > stalled_at + 15)  # noqa: B023
                 got.append(next(frames))
                 assert number_in(got[-1].image) > stalled_at
         camera.stopped.set()
@@ -298,8 +298,8 @@ def test_rtsp_gives_the_newest_frame_and_names_a_wrong_password(tmp_path, clip):
     with rtsp_server(tmp_path, "me", PASSWORD) as address:
         url = f"rtsp://me:{PASSWORD}@{address}/camera"
         with publishing(camera, url, tmp_path), reading(url) as frames:
-            first, stalled_at = next(frames), camera.count
-            wait_until(lambda: camera.count > stalled_at + 20)
+            first, stalled_at = next(frames), len(camera.sent)
+            wait_until(lambda: len(camera.sent) > stalled_at + 20)
             later = next(frames)
             with pytest.raises(InputError, match=r"rtsp://\*\*\*@.*401"):
                 first_frame(SourceParams(stream=url.replace(PASSWORD, "wrong")))
