@@ -30,6 +30,7 @@ from haartrack.processes import run_processes
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.source import read_frames
 from haartrack.tools import loopback
+from haartrack.tools.markdown import markdown_table
 from haartrack.tools.scene import Scene
 from haartrack.values import Bytes, Frame, PerTarget, State, Track
 
@@ -220,11 +221,7 @@ def main(arguments: list[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Scene((width, height), options.frames), Path(folder), options.pipeline)
         for table in [options.only] if options.only else tables:
-            for number, row in enumerate(getattr(bench, table)()):
-                print("|", " | ".join(row), "|", flush=True)
-                if number == 0:
-                    print("| --- " * len(row) + "|")
-            print()
+            print(markdown_table(getattr(bench, table)()), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
