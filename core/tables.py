@@ -216,22 +216,22 @@ def _bare_lines(path: str, lines: Sequence[str]) -> tuple[list[_Line], list[_Lin
     for number, text in enumerate(map(str.strip, lines), 1):
         if not text or (body and text.startswith(_COMMENT)):
             continue
-        separator = ";" if ";" in text else " " if re.search(r"[^\s,]\s+[^\s,]", text) else ","
-        line = _Line(number, _split(text.lstrip("# "), separator), separator)
+        separators = [separator for separator in ";," if separator in text] + [" "]
+        readings = (_Line(number, _split(text.lstrip("# "), it), it) for it in separators)
+        line = max(readings, key=lambda reading: _count_numbers(reading.cells))
         if not line.cells:
             hollow = number if body else None
         elif hollow:  # rows count frames, so to guess wrongly would shift all that follow
             raise _error(path, hollow, "it has only separators; delete it, or write nan for missing values")
-        elif body or (_mostly_numbers(line.cells) and not text.startswith("#")):
-            body.append(line)
+        elif body or (2 * _count_numbers(line.cells) > len(line.cells) and not text.startswith("#")):
+            body.append(line)  # a first row with one slip in it must be reported, not taken for a title
         else:
             titles.append(line)
     return titles, body
 
 
-def _mostly_numbers(cells: Sequence[str]) -> bool:
-    """A first row with one slip in it must be reported, not taken for a title."""
-    return 2 * sum(bool(_NUMBER.fullmatch(cell.replace(",", "."))) for cell in cells) > len(cells)
+def _count_numbers(cells: Sequence[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell.replace(",", "."))) for cell in cells)
 
 
 def _has_decimal_commas(body: Sequence[_Line]) -> bool:

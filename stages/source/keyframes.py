@@ -31,7 +31,7 @@ _ALIASES = {
 }
 _OPTIONAL = ("id", "w", "h", "x2", "y2", "label", "state")
 # MOTChallenge's files have no header, and count frames, ids and pixels from 1.
-_MOT = ("frame", "id", "x", "y", "w", "h", "mot_confidence", "mot_8", "mot_9", "mot_10")
+_MOT = ("frame", "id", "x", "y", "w", "h", "conf", "-", "-", "-")
 _STATES = [state.value for state in State]
 
 
@@ -103,8 +103,8 @@ def _entry(row: Row) -> _Entry | None:
     """The row's command, or None if it says only that a tracker had lost its target."""
     if (state := row.text("state").casefold()) and state not in _STATES:
         raise row.error(f"state is {row.text('state')!r}; {suggest(state, _STATES)}")
-    base = int("mot_confidence" in row.cells)
-    if state == State.LOST or (base and row.number("mot_confidence") == 0):
+    base = int("conf" in row.cells)
+    if state == State.LOST or (base and row.number("conf") == 0):
         return None
     frame = row.integer("frame") - base
     if frame < 0:

@@ -103,6 +103,7 @@ def test_bare_numbers_read_the_same_however_they_are_saved(saved, content):
     ("content", "cause"),
     [
         ("1,z,3,4\n5,6,7,8\n", "line 1: y is 'z'"),
+        ("1,about 2,3,4\n5,6,7,8\n", "line 1: y is 'about 2'"),
         ("1,2,3,4\n,,,\n5,6,7,8\n", "line 2: it has only separators"),
         ("1,2,3,4\n5,6,7\n", "line 2: it has 3 values; without a header, a row is x,y,w,h"),
         ("x1,y1,x2,y2\n1,2,3,4\n", "line 1: it needs a header that names x, y, w, h"),
