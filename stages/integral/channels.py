@@ -1,0 +1,118 @@
+"""Sixteen channels of a window, summed into an integral image.
+
+Channels 0 to 11 are gradient directions, 12 to 14 are luma and two chromas, and the last is the
+probability that a pixel's colour is the target's.
+"""
+
+import numpy as np
+
+from haartrack.jit import Bytes3, Bytes4, Floats1, Floats2, Floats3, Out, inline, kernel
+from haartrack.stages.kernels.colours import colour_bin
+from haartrack.stages.kernels.lattice import BIN, COLOUR
+from haartrack.stages.kernels.vectors import LANES, larger, load, root, splat, store
+from haartrack.values import Floats
+
+DIRECTIONS = 12
+_REACH = np.cos(np.radians(36))  # a gradient counts towards the directions within this angle
+_CONTRAST_RADIUS = 3  # bins over which gradients are normalised
+_NOISE = 4.0  # the grey-level difference below which a gradient is not amplified
+_U = 0
+
+_angles = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
+# Each row is the share of one quantity that goes into each channel.
+_COS, _SIN, _LENGTH, _BLUE, _GREEN, _RED, _PROBABILITY, _CENTRED = range(8)
+_MIX = np.zeros((8, LANES), np.float32)
+_MIX[_COS, :DIRECTIONS] = np.cos(_angles) / (1 - _REACH)
+_MIX[_SIN, :DIRECTIONS] = np.sin(_angles) / (1 - _REACH)
+_MIX[_LENGTH, :DIRECTIONS] = -_REACH / (1 - _REACH)
+_MIX[_BLUE : _RED + 1, DIRECTIONS] = np.array((0.114, 0.587, 0.299)) * 2.0 / 255
+_MIX[_BLUE : _RED + 1, DIRECTIONS + 1] = np.array((0.0, -1.0, 1.0)) * 3.0 / 255
+_MIX[_BLUE : _RED + 1, DIRECTIONS + 2] = np.array((1.0, -0.5, -0.5)) * 3.0 / 255
+_MIX[_PROBABILITY, COLOUR] = 1
+_MIX[_CENTRED, :COLOUR] = 1
+
+
+@inline
+def _gradients(pixels: Bytes3) -> Floats:
+    """(3, H, W): the luma's central differences across and down, and their length."""
+    height, width, _ = pixels.shape
+    flat = pixels.reshape(-1)
+    luma = np.empty(height * width, np.float32)
+    for n in range(len(luma)):
+        luma[n] = np.float32(
+            np.int32(flat[3 * n]) + 2 * np.int32(flat[3 * n + 1]) + np.int32(flat[3 * n + 2])
+        )
+    gradients = np.zeros((3, height * width), np.float32)
+    inner = len(luma) - 2 * width
+    above, left, right, below = luma, luma[width - 1 :], luma[width + 1 :], luma[2 * width :]
+    across, down, length = gradients[0, width:], gradients[1, width:], gradients[2, width:]
+    for n in range(inner):
+        dx, dy = (right[n] - left[n]) * np.float32(0.25), (below[n] - above[n]) * np.float32(0.25)
+        across[n], down[n], length[n] = dx, dy, np.sqrt(dx * dx + dy * dy)
+    planes = gradients.reshape(3, height, width)
+    planes[:, :, 0] = planes[:, :, -1] = 0  # these took a neighbour from another row
+    return planes
+
+
+@inline
+def _gains(length: Floats2) -> Floats:
+    """For each bin, one over the gradient length around it: this takes the lighting out."""
+    rows, columns = length.shape[0] // BIN, length.shape[1] // BIN
+    sums = np.zeros((rows + 1, columns + 1), np.float32)
+    for row in range(rows):
+        running = np.float32(0)
+        for column in range(columns):
+            y, x = BIN * row, BIN * column
+            running += (length[y, x] + length[y, x + 1]) + (length[y + 1, x] + length[y + 1, x + 1])
+            sums[row + 1, column + 1] = sums[row, column + 1] + running
+    gains = np.empty((rows, columns), np.float32)
+    for row in range(rows):
+        top, bottom = max(row - _CONTRAST_RADIUS, 0), min(row + _CONTRAST_RADIUS + 1, rows)
+        for column in range(columns):
+            left, right = max(column - _CONTRAST_RADIUS, 0), min(column + _CONTRAST_RADIUS + 1, columns)
+            around = sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
+            area = np.float32((bottom - top) * (right - left))
+            gains[row, column] = area / (around + np.float32(_NOISE * BIN * BIN) * area)
+    return gains
+
+
+@inline
+def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> None:
+    gradients = _gradients(pixels)
+    gains = _gains(gradients[2])
+    rows, columns = gains.shape
+    whole = splat(0)
+    for row in range(rows):
+        for column in range(columns):
+            directions = splat(0)
+            blue = green = red = 0
+            for y in range(BIN * row, BIN * row + BIN):
+                for x in range(BIN * column, BIN * column + BIN):
+                    aligned = load(_MIX, _COS) * gradients[0, y, x] + load(_MIX, _SIN) * gradients[1, y, x]
+                    directions += larger(aligned + load(_MIX, _LENGTH) * gradients[2, y, x], 0)
+                    blue, green, red = blue + pixels[y, x, 0], green + pixels[y, x, 1], red + pixels[y, x, 2]
+            blue, green, red = blue >> 2, green >> 2, red >> 2
+            channels = root(directions * gains[row, column])
+            channels += load(_MIX, _BLUE) * blue + load(_MIX, _GREEN) * green + load(_MIX, _RED) * red
+            channels += load(_MIX, _PROBABILITY) * colours[colour_bin(blue, green, red)]
+            store(sums, (row + 1, column + 1), channels)
+            whole += channels
+
+    # Without their mean the sums stay small, so float32 is enough and a rounded corner does little harm.
+    mean = whole * load(_MIX, _CENTRED) / (rows * columns)
+    sums[0] = sums[:, 0] = 0
+    for row in range(1, rows + 1):
+        running = splat(0)
+        for column in range(1, columns + 1):
+            running += load(sums, (row, column)) - mean
+            store(sums, (row, column), running + load(sums, (row - 1, column)))
+
+
+@kernel
+def integrate(windows: Bytes4, colours: Floats1) -> Floats:
+    """I(y, x) = Σ of the bins above and to the left (Crow, 1984), for each window and channel."""
+    count, height, width, _ = windows.shape
+    sums = np.empty((count, height // BIN + 1, width // BIN + 1, LANES), np.float32)
+    for window in range(count):
+        _integrate_window(windows[window], colours, sums[window])
+    return sums
