@@ -1,5 +1,7 @@
 """Write H.264 that browsers play, and that still plays when the writer is killed."""
 
+import os
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -47,6 +49,8 @@ class Encoder:
         self._stream.pix_fmt = "yuv420p"  # the only layout that every browser decodes
         self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, TICKS)
         self._file.start_encoding()  # now, because muxing after a header that failed crashes FFmpeg
+        self._path = path
+        self._whole = 0  # bytes of the file that are complete
         self._given: int | None = None
         self._tick = 0
         self._interval = TICKS // 30
@@ -68,10 +72,17 @@ class Encoder:
         self._encode(picture)
 
     def close(self) -> None:
-        with self._file:
-            self._encode(None)
+        try:
+            with self._file:
+                self._encode(None)
+        except OSError:  # the disk is full: cut off the fragment that it tore
+            with suppress(OSError):
+                os.truncate(self._path, self._whole)
+            raise
 
     def _encode(self, picture: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(picture):
             packet.duration = self._interval  # only the last frame's is kept: it lasts as the one before
             self._file.mux(packet)
+            with suppress(OSError):  # the user may move a file that is being written
+                self._whole = self._path.stat().st_size

@@ -1,12 +1,16 @@
 """What Ctrl+C does at each point of a run."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from types import FrameType
 
 from haartrack.values import Playback, Request
+
+_STDERR = 2
+_CLEAR_LINE = b"\r\x1b[K"  # the progress bar's
 
 
 @contextmanager
@@ -26,6 +30,8 @@ def stopping_gently(requests: SimpleQueue[Request]) -> Iterator[list[int]]:
             raise KeyboardInterrupt
         seen.append(number)
         requests.put(Playback.STOP)
+        with suppress(OSError):  # not `print`, which this handler may have interrupted
+            os.write(_STDERR, _CLEAR_LINE * os.isatty(_STDERR) + b"Stopping. Ctrl+C again ends at once.\n")
 
     with _handling(signal.SIGINT, stop), _handling(signal.SIGTERM, stop):
         yield seen

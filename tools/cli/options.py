@@ -13,7 +13,8 @@ from haartrack.errors import InputError
 TRACKER, RESULTS = "Tracker", "Results"
 
 
-def option(panel: str, name: str, metavar: str | None, text: str, **more: Any) -> Any:
+def option(panel: str, name: str, metavar: str, text: str, **more: Any) -> Any:
+    """A switch has an empty `metavar`."""
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, **more)
 
 
@@ -24,7 +25,7 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, option(TRACKER, "--seed", "N", "The same seed gives the same boxes.", min=0)]
 InProcess = Annotated[
-    bool, option(TRACKER, "--in-process", None, "Call the stages in turn, not a process for each.")
+    bool, option(TRACKER, "--in-process", "", "Call the stages in turn, not a process for each.")
 ]
 
 Out = Annotated[
@@ -43,8 +44,8 @@ Record = Annotated[
     Path | None,
     option(RESULTS, "--record", "FILE", "Write the video with the boxes on it: .mp4, .mov or .mkv."),
 ]
-View = Annotated[bool, option(RESULTS, "--view", None, "Watch in a window. Space pauses, n steps, q quits.")]
-Draw = Annotated[bool, option(RESULTS, "--draw", None, "Also draw particles, threats, mask and features.")]
+View = Annotated[bool, option(RESULTS, "--view", "", "Watch in a window. Space pauses, n steps, q quits.")]
+Draw = Annotated[bool, option(RESULTS, "--draw", "", "Also draw particles, threats, mask and features.")]
 Layers = Annotated[str | None, option(RESULTS, "--layers", "NAMES", "Draw only some of those: mask,threats.")]
 Web = Annotated[
     int | None,

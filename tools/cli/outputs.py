@@ -41,6 +41,9 @@ def check_outputs(graph: Graph, graph_files: Iterable[Path]) -> None:
 
 
 def _inputs(graph: Graph) -> Iterator[Path]:
+    stream = str(getattr(graph.source.params, "stream", None))
+    if stream.startswith("file:"):
+        yield Path(stream.removeprefix("file:"))  # as FFmpeg reads it
     for node in graph.nodes.values():
         for _, path in () if node.is_sink else _paths(node):
             yield path

@@ -37,7 +37,7 @@ _Workers = Annotated[
     int | None,
     option(TRACKER, "--workers", "N", "Share scoring among N processes. It changes no box.", min=0),
 ]
-_Profile = Annotated[bool, option(TRACKER, "--profile", None, "Say where the time went, stage by stage.")]
+_Profile = Annotated[bool, option(TRACKER, "--profile", "", "Say where the time went, stage by stage.")]
 _Name = Annotated[
     str | None, option(_HOSTS, "--name", "NAME", "The name that attach, control and ps know this run by.")
 ]
