@@ -25,7 +25,8 @@ FEATURE: Colour = (255, 240, 60)
 MAX_PARTICLES = 5000  # drawn for each target; more would only cover one another
 MAX_FEATURES = 12
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
-_HEAT = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS).reshape(256, 3)
+# Without its darkest end, which would vanish on a dark picture.
+_HEAT = cv2.applyColorMap(np.linspace(70, 255, 256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS).reshape(256, 3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +100,7 @@ class Canvas:
             self._caption(line, 0, round(number * 19 * self._scale), colour)
 
     def particles(self, particles: Particles, scores: Scores | None) -> None:
-        """A dot on each centre, from violet for background to yellow for the target. The best lie on top."""
+        """A dot on each centre, from blue for background to yellow for the target. The best lie on top."""
         stride = len(particles.boxes) // MAX_PARTICLES + 1
         centres = particles.boxes[::stride, :2]
         values = np.zeros(len(centres)) if scores is None else np.nan_to_num(scores.values[::stride])

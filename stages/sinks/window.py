@@ -7,11 +7,11 @@ Pictures go down the child's standard input, and events come back as lines of JS
 
 import json
 import os
-import queue
 import struct
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -79,12 +79,12 @@ def _keep_window(title: str) -> None:
     cv2.setWindowTitle(_NAME, title)
     cv2.setMouseCallback(_NAME, _report_mouse)
     _report(Event("ready"))
-    pictures: queue.Queue[Bytes] = queue.Queue(maxsize=1)
+    pictures: deque[Bytes] = deque(maxlen=1)  # only the newest: a slow screen must not slow the run
     threading.Thread(target=_receive, args=(pictures,), daemon=True).start()
     shape = None
     while cv2.getWindowProperty(_NAME, cv2.WND_PROP_VISIBLE):
-        if not pictures.empty():
-            cv2.imshow(_NAME, image := pictures.get())
+        if pictures:
+            cv2.imshow(_NAME, image := pictures.pop())
             if image.shape != shape:
                 shape = image.shape
                 zoom = np.clip(max(shape[:2]), *_SIDES) / max(shape[:2])
@@ -93,12 +93,12 @@ def _keep_window(title: str) -> None:
             _report(Event(_KEYS.get(key, chr(key).lower())))
 
 
-def _receive(pictures: queue.Queue[Bytes]) -> None:
+def _receive(pictures: deque[Bytes]) -> None:
     try:
         while True:
             height, width = _SHAPE.unpack(sys.stdin.buffer.read(_SHAPE.size))
             pixels = sys.stdin.buffer.read(height * width * 3)
-            pictures.put(np.frombuffer(pixels, np.uint8).reshape(height, width, 3))
+            pictures.append(np.frombuffer(pixels, np.uint8).reshape(height, width, 3))
     finally:
         os._exit(0)  # the input ended: the parent is gone
 

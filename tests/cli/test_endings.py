@@ -12,8 +12,8 @@ import pytest
 from support import toys
 from support.runs import (
     ENDLESS,
-    RUNNERS,
     assert_one_line,
+    each_runner,
     fault,
     finished,
     frame_times,
@@ -23,7 +23,7 @@ from support.runs import (
 )
 
 OUTPUTS = ["--out", "a.csv", "--record", "a.mp4"]
-pytestmark = pytest.mark.parametrize("runner", RUNNERS.values(), ids=RUNNERS)
+pytestmark = each_runner
 
 
 def with_stage(folder, text):
@@ -38,7 +38,9 @@ def whole_rows(path):
     return len(table)
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGINT, 130), pytest.param(signal.SIGTERM, 143, marks=pytest.mark.slow)]
+)
 def test_ctrl_c_leaves_the_same_frames_in_every_output(runner, number, code, tmp_path):
     cvat = """[stages.cvat]
         class = "haartrack.stages.sinks.table.TableSink"
@@ -58,6 +60,7 @@ def test_ctrl_c_leaves_the_same_frames_in_every_output(runner, number, code, tmp
     )
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_does_not_wait_for_a_stuck_stage(runner, tmp_path):
     with started("run", *with_stage(tmp_path, fault("Hangs")), *OUTPUTS, *runner, cwd=tmp_path) as run:
         wait_for_rows(tmp_path / "a.csv", 5)

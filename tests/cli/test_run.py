@@ -11,12 +11,20 @@ import pytest
 from haartrack.stages.sinks.drawing import STATE_COLOURS
 from haartrack.values import State
 from support import toys
-from support.runs import ENDLESS, RUNNERS, finished, frame_times, rows, started, wait_for_rows, write_graph
+from support.runs import (
+    ENDLESS,
+    each_runner,
+    finished,
+    frame_times,
+    rows,
+    started,
+    wait_for_rows,
+    write_graph,
+)
 from support.screens import virtual_screen, wait_for
 
 CLIP = ["run", "clip.mp4", "--pipeline", "toy.toml"]
 BOXES = ["--box", "30,60,30,38", "--box", "[242, 100, 28, 36]"]
-each_runner = pytest.mark.parametrize("runner", RUNNERS.values(), ids=RUNNERS)
 
 
 def test_both_runners_and_any_worker_count_write_the_same_files(folder):

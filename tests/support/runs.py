@@ -10,12 +10,16 @@ from pathlib import Path
 
 import av
 import psutil
+import pytest
 
 from support import spawn, toys
 from support.screens import wait_for
 
 ENDLESS = ["--pipeline", toys.GRAPH, "--set", "source.frames=100000000"]
-RUNNERS = {"processes": [], "direct": ["--in-process"]}
+each_runner = pytest.mark.parametrize(
+    "runner",
+    [pytest.param([], id="processes"), pytest.param(["--in-process"], id="direct", marks=pytest.mark.slow)],
+)
 
 
 def write_graph(path, text=""):

@@ -42,7 +42,7 @@ def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = 
     with ending_at_once():
         load_kernels(lambda: say(COMPILING))
 
-    paths = outputs(graph).values()
+    paths = outputs(graph)
     requests: SimpleQueue[Request] = SimpleQueue()
     # Rows that are printed to the terminal would run through the bar.
     tally = Tally(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))

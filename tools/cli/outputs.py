@@ -17,9 +17,9 @@ from haartrack.stages.source import list_images
 _STDIN, _STDOUT = 0, 1
 
 
-def outputs(graph: Graph) -> dict[str, Path]:
-    """What the sinks on this host write, by `stage.param`."""
-    return dict(it for node in graph.nodes.values() if node.is_sink and not node.host for it in _paths(node))
+def outputs(graph: Graph) -> list[Path]:
+    """What the sinks on this host write."""
+    return [path for node in graph.nodes.values() if node.is_sink and not node.host for path in _paths(node)]
 
 
 def check_outputs(graph: Graph, graph_files: Iterable[Path]) -> None:
@@ -27,11 +27,11 @@ def check_outputs(graph: Graph, graph_files: Iterable[Path]) -> None:
     taken = {_identity(path): f"the graph file {path}" for path in graph_files}
     taken |= {_identity(path): f"the input {path}" for path in _inputs(graph)}
     taken[_identity(_STDIN)] = "the file on standard input"
-    for key, path in outputs(graph).items():
+    for path in outputs(graph):
         identity = (_identity(_STDOUT) or "-") if is_stdout(path) else _identity(path)
         if identity is not None and identity in taken:
             raise InputError(f"the output {path} would overwrite {taken[identity]}")
-        taken[identity] = f"another output ({key})"
+        taken[identity] = f"another output, {path}"
         if not is_stdout(path):
             check_writable(path)
     # The sink would refuse this at the first step, when its neighbours have replaced their files.
@@ -45,22 +45,18 @@ def _inputs(graph: Graph) -> Iterator[Path]:
     if stream.startswith("file:"):
         yield Path(stream.removeprefix("file:"))  # as FFmpeg reads it
     for node in graph.nodes.values():
-        for _, path in () if node.is_sink else _paths(node):
+        for path in () if node.is_sink else _paths(node):
             yield path
-            if node is graph.source and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file may raise)
+            if node is graph.source:
                 with suppress(InputError, OSError):  # the source explains a bad name
                     yield from list_images(path)
 
 
-def _paths(node: Node) -> Iterator[tuple[str, Path]]:
+def _paths(node: Node) -> Iterator[Path]:
     for field in fields(node.params) if node.params else ():
         value = getattr(node.params, field.name)
-        if isinstance(value, Path):
-            yield f"{node.name}.{field.name}", value
-        elif isinstance(value, tuple | list):
-            yield from (
-                (f"{node.name}.{field.name}[{n}]", it) for n, it in enumerate(value) if isinstance(it, Path)
-            )
+        values = value if isinstance(value, tuple | list) else [value]
+        yield from (path for path in values if isinstance(path, Path))
 
 
 def _identity(file: Path | int) -> Hashable:

@@ -1,7 +1,7 @@
 """Look at the first frame before a run starts: to refuse bad boxes early, or to let the user draw some."""
 
-import os
 from dataclasses import replace
+from pathlib import Path
 
 from haartrack.errors import InputError
 from haartrack.graph import Graph
@@ -19,7 +19,7 @@ def settle_targets(graph: Graph, may_come_later: bool) -> Graph:
     if params.path is None and params.stream is None:
         raise InputError("no video was given: haartrack run SOURCE --box X,Y,W,H")
     # Looking would use up a pipe, and cost a stream a second connection.
-    is_pipe = params.path is not None and _is_special(params.path)
+    is_pipe = params.path is not None and _is_pipe(params.path)
     if params.boxes or params.keyframes or may_come_later:
         if params.path and not is_pipe:  # the run would refuse the same, but only after compiling
             frame, roster = first_frame(params), Roster()
@@ -32,5 +32,8 @@ def settle_targets(graph: Graph, may_come_later: bool) -> Graph:
     return replace(graph, nodes={**graph.nodes, graph.source.name: replace(graph.source, params=params)})
 
 
-def _is_special(path: os.PathLike[str]) -> bool:
-    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH110, PTH112, PTH113
+def _is_pipe(path: Path) -> bool:
+    try:
+        return path.is_fifo() or path.is_char_device()
+    except OSError:  # the source explains a bad name
+        return False

@@ -34,7 +34,7 @@ class SinkOptions:
         names = [name for name in SINKS if name in running or asked[name] is not None]
         for given, name, owners in (
             (self.format, "--format", ["out"]),
-            (self.draw, "--draw", ["record", "view"]),
+            (self.draw, "--draw or --layers", ["record", "view"]),
             (self.web_host, "--web-host", ["web"]),
         ):
             if given is not None and not set(owners) & set(names):

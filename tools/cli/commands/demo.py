@@ -35,12 +35,14 @@ def command(
     from haartrack.tools.cli.wiring import SinkOptions, add_sinks, set_source
     from haartrack.tools.scene import Scene
 
-    scene, video = Scene(seed=seed), folder / "scene.mp4"
+    scene, video = Scene(seed=seed), folder / "balloon-scene.mp4"
     box = scene.box(0).rounded()
     plan = read_plan(pipeline)
     set_source(plan, {"path": video, "boxes": [box]})
     drawn = layers or ("all" if draw else "mask,threats")
-    add_sinks(plan, SinkOptions(folder / "tracks.csv", None, folder / "tracked.mp4", view, drawn))
+    # Not tracks.csv or out.mp4: in a folder of the user's, those may be real results.
+    out, record = folder / "balloon-tracks.csv", folder / "balloon-tracked.mp4"
+    add_sinks(plan, SinkOptions(out=out, record=record, view=view, draw=drawn))
     with writing(folder, InputError):
         folder.mkdir(parents=True, exist_ok=True)
     graph = prepare(plan)
