@@ -48,6 +48,7 @@ def test_names_split_one_source_into_several_outputs(tmp_path):
         ("a.mp4,1,2,3", "line 2: h is empty"),
         ("a.mp4,1,2,3,4\nA.mov,1,2,3,4", "line 3: .*a.mp4 has the output 'A' too"),
         ("a.mp4,1,2,3,4,../b", "must stay in the output folder"),
+        ("a.mp4,1,2,3,4,b\0", "control character"),
         ("a.mp4,1,2,3,4,/b", "must stay in the output folder"),
         ("rtsp://me:secret@127.0.0.1/a,1,2,3,4", r"rtsp://\*\*\*@127.0.0.1/a is a camera or a stream"),
     ],

@@ -147,6 +147,8 @@ def test_folders_with_nothing_to_score_are_refused(tmp_path, caplog):
     with pytest.raises(InputError, match="has no frames"):
         find_clips(tmp_path)
     pictures(tmp_path / "test_000001", [1, 2, 3])
+    pictures(tmp_path / "blank", [1, 2, 3])
+    (tmp_path / "blank/groundtruth.txt").touch()
     with pytest.raises(InputError, match="has no clips"):
         find_clips(tmp_path)
-    assert "marks no frame after the first" in caplog.text
+    assert "test_000001 is left out" in caplog.text and "blank is left out" in caplog.text

@@ -27,6 +27,8 @@ def read_manifest(path: Path) -> list[Video]:
     """Rows with one source and one name are the targets of one video, with ids in the order of the rows."""
     videos: dict[str, Video] = {}
     for row in read_table(path, ("source", *Box._fields), ("name",), aliases=_HEADINGS):
+        if odd := re.search(r"[\x00-\x1f]", row.text("source") + row.text("name")):
+            raise row.error(f"a source or a name cannot hold the control character {odd[0]!r}")
         source = _source(row, path.parent)
         name = _name(row, source, path.parent)
         # Some file systems ignore letter case, and two outputs must never share a file.

@@ -61,7 +61,8 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Listing]:
 def _clips_in(folder: Path, entries: list[Path]) -> Iterator[Listing]:
     """One clip for each target that is marked in this folder."""
     matches = {path: match for path in entries if (match := _TRUTH_FILE.fullmatch(path.name.lower()))}
-    matches = {path: match for path, match in matches.items() if path.is_file() and path.read_bytes().strip()}
+    if len(matches) > 1:  # OTB's Human4 has an empty file for a target that is no longer used
+        matches = {path: match for path, match in matches.items() if path.read_bytes().strip()}
     for path, match in matches.items():
         if match["tld"] and not (folder / "init.txt").exists():
             raise InputError(

@@ -55,6 +55,16 @@ def choose(name: str, settings: Mapping[str, Any] | None = None, models: Path | 
     return Entrant(name, make)
 
 
+def find_models(name: str, folder: Path | None) -> dict[str, Path]:
+    """A neural tracker's files, by the parameter that takes each."""
+    files = {}
+    for field, pattern in MODELS[name].items():
+        if folder is None or not (found := sorted(folder.glob(pattern))):
+            raise InputError(f"{name!r} needs --models, naming a folder with a file like {pattern}")
+        files[field] = found[0]
+    return files
+
+
 def _opencv(name: str, models: Path | None) -> Entrant:
     try:
         create = attrgetter(f"{OPENCV[name]}_create")(cv2)
@@ -64,11 +74,8 @@ def _opencv(name: str, models: Path | None) -> Entrant:
         # OpenCV 5 warns about its own defaults each time that it loads a network.
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         params = getattr(cv2, f"{OPENCV[name]}_Params")()
-        for field, pattern in MODELS[name].items():
-            found = sorted(models.glob(pattern)) if models else []
-            if not found:
-                raise InputError(f"{name!r} needs --models, naming a folder with a file like {pattern}")
-            setattr(params, field, str(found[0]))
+        for field, path in find_models(name, models).items():
+            setattr(params, field, str(path))
         create = partial(create, params)
         try:
             create()
