@@ -18,7 +18,7 @@ from haartrack.graph import Graph, Plan, check
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.tools.batch.manifest import Video
-from haartrack.tools.cli.wiring import source_name
+from haartrack.tools.cli.wiring import set_source
 
 _MAX_WARNINGS = 100
 
@@ -40,13 +40,7 @@ class Method:
         plan = copy.deepcopy(self.plan)
         if video is not None:
             # One thread decodes: the other cores have videos of their own.
-            for param, value in {
-                "path": video.source,
-                "stream": None,
-                "boxes": video.boxes,
-                "threads": 1,
-            }.items():
-                plan.set(f"{source_name(plan)}.{param}", value)
+            set_source(plan, {"path": video.source, "boxes": video.boxes, "threads": 1})
         return check(plan).without_sinks()
 
 
