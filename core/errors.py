@@ -1,7 +1,7 @@
 """Errors whose message is one line that names the cause, fit to show a user as it is."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 
@@ -21,15 +21,18 @@ class StageError(HaartrackError):
     """A stage failed while it ran."""
 
 
-@contextmanager
-def blame(stage: str) -> Iterator[None]:
-    """Give an unexplained exception the name of the stage that raised it."""
-    try:
-        yield
-    except HaartrackError:
-        raise
-    except Exception as error:
-        raise StageError(f"stage {stage!r} failed: {type(error).__name__}: {error}") from error
+@dataclass(slots=True)
+class blame:
+    """A context that gives an unexplained exception the name of the stage that raised it."""
+
+    stage: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, HaartrackError):
+            raise StageError(f"stage {self.stage!r} failed: {type(error).__name__}: {error}") from error
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:

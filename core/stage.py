@@ -15,7 +15,7 @@ from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from haartrack.errors import GraphError
+from haartrack.errors import GraphError, InputError
 from haartrack.values import Request
 
 Send: TypeAlias = Callable[[Request], None]
@@ -28,6 +28,10 @@ class Context:
 
     name: str = "stage"
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.seed < 0:
+            raise InputError(f"the seed must be 0 or more; got {self.seed}")
 
     def random(self, target: int, step: int) -> np.random.Generator:
         """Random numbers that depend on nothing but the seed, the stage, the target and the step."""
@@ -90,7 +94,10 @@ def describe(cls: type) -> Interface:
     step = getattr(cls, "step", None)
     if not inspect.isfunction(step):
         raise GraphError(f"{cls.__name__} is not a stage: it has no `step` method")
-    hints = get_type_hints(step)
+    try:
+        hints = get_type_hints(step)
+    except NameError as error:
+        raise GraphError(f"an annotation of {cls.__name__}.step cannot be read: {error}") from None
     names = list(inspect.signature(step).parameters)[1:]
     if missing := [name for name in [*names, "return"] if name not in hints]:
         raise GraphError(f"{cls.__name__}.step needs a type annotation for {missing[0]!r}")

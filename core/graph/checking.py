@@ -106,7 +106,8 @@ def _frames(nodes: Mapping[str, Node]) -> Edge:
     sources = [node for node in nodes.values() if not node.interface.inputs]
     if len(sources) != 1:
         raise GraphError(f"it needs exactly one source (a stage without inputs), and has {len(sources)}")
-    if [(port.value, port.per_target) for port in sources[0].interface.outputs.values()] != [(Frame, False)]:
+    outputs = [(port.value, port.per_target) for port in sources[0].interface.outputs.values()]
+    if sources[0].interface.bundled or outputs != [(Frame, False)]:
         raise GraphError(f"the source {sources[0].name!r} must return `Frame | None`")
     return Edge(sources[0].name, "frame")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
+import numpy as np
 
 from haartrack.errors import GraphError, suggest
 
@@ -28,9 +29,10 @@ def build_params(cls: type | None, stage: str, table: Mapping[str, Any], folders
     values = {}
     for name, value in table.items():
         to_path = partial(_path, folders.get(f"{stage}.{name}", Path()))
+        plain = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
         try:
             # Not strict, because `--set` gives numbers as text.
-            values[name] = msgspec.convert(value, hints[name], strict=False, dec_hook=to_path)
+            values[name] = msgspec.convert(plain, hints[name], strict=False, dec_hook=to_path)
         except msgspec.ValidationError as error:
             raise GraphError(f"parameter {name!r}: {error}") from None
     try:
@@ -42,4 +44,6 @@ def build_params(cls: type | None, stage: str, table: Mapping[str, Any], folders
 def _path(folder: Path, wanted: type, value: Any) -> Path:
     if wanted is not Path or not isinstance(value, str | os.PathLike):
         raise TypeError(f"Expected `{wanted.__name__}`, got `{type(value).__name__}`")
+    if value == "":
+        raise ValueError("the path is empty")
     return folder / os.path.expanduser(value)  # noqa: PTH111 (Path.expanduser raises on "~name.mp4")

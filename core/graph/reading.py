@@ -65,8 +65,9 @@ def _parse(path: Path) -> _Document:
         if len(text) > MAX_FILE_BYTES:
             raise GraphError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
         table = tomllib.loads(text)
-        if table.setdefault("version", VERSION) != VERSION:
-            raise GraphError(f"it has version {table['version']!r}; this haartrack reads version {VERSION}")
+        # First, since a later version's keys would only be reported as unknown.
+        if isinstance(version := table.setdefault("version", VERSION), int) and version != VERSION:
+            raise GraphError(f"it has version {version}; this haartrack reads version {VERSION}")
         return msgspec.convert(table, _Document)
     except UnicodeDecodeError:
         raise GraphError(f"{path}: a graph file must be saved as UTF-8") from None

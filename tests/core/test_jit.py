@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+HELPER = """
+from haartrack.jit import inline
+
+@inline
+def factor():
+    return {}
+"""
+KERNEL = """
+from haartrack.jit import kernel, load_kernels
+from helper import factor
+
+@kernel
+def scale(number: int) -> int:
+    return number * factor()
+
+load_kernels(lambda: print("compiling"))
+print(scale(10))
+"""
+
+
+def test_the_cache_is_used_until_a_helper_in_another_file_changes(tmp_path):
+    def run(factor):
+        (tmp_path / "helper.py").write_text(HELPER.format(factor))
+        return subprocess.check_output([sys.executable, "-B", "main.py"], cwd=tmp_path, text=True).split()
+
+    (tmp_path / "main.py").write_text(KERNEL)
+    assert [run(2), run(2), run(3)] == [["compiling", "20"], ["20"], ["compiling", "30"]]

@@ -1,0 +1,61 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from haartrack.errors import InputError
+from haartrack.roster import MAX_TARGETS, Roster
+from haartrack.values import Box, Command, Frame
+
+FRAME = Frame(np.zeros((60, 80, 3), np.uint8), 0, 0.0)
+BOX = Box(10, 10, 20, 20)
+
+
+def test_ids_count_up_survive_corrections_and_are_not_reused():
+    roster = Roster()
+    assert [roster.admit(Command(BOX, label=name), FRAME).target for name in "ab"] == [0, 1]
+    assert roster.admit(Command(BOX, 0), FRAME) == Command(BOX, 0, "a")
+    roster.admit(Command(None, 1), FRAME)
+    assert roster.admit(Command(BOX), FRAME).target == 2
+    assert roster.stamp(FRAME, []).labels == {0: "a", 2: ""}
+
+
+@pytest.mark.parametrize(
+    ("box", "kept"), [(Box(30, 30, -20, -20), BOX), (Box(70, -5, 20, 15), Box(70, 0, 10, 10))]
+)
+def test_a_box_is_turned_round_and_clipped(box, kept):
+    assert Roster().admit(Command(box), FRAME).box == kept
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"),
+    [
+        (Box(1, 1, 0, 5), "empty"),
+        (Box(80, 0, 9, 9), "outside the 80x60 frame"),
+        (Box(79, 0, 9, 9), "too small"),
+        (Box(0, 0, math.nan, 9), "finite"),
+        (None, "no target"),
+    ],
+)
+def test_a_refused_command_changes_nothing(box, cause):
+    roster = Roster()
+    with pytest.raises(InputError, match=cause):
+        roster.admit(Command(box), FRAME)
+    assert roster == Roster()
+
+
+def test_targets_are_limited():
+    roster = Roster(dict.fromkeys(range(MAX_TARGETS), ""), MAX_TARGETS)
+    with pytest.raises(InputError, match="too many"):
+        roster.admit(Command(BOX), FRAME)
+
+
+@given(st.builds(Box, *[st.floats(-100, 100) | st.floats()] * 4))
+def test_any_box_is_refused_or_lies_in_the_frame(box):
+    try:
+        x, y, w, h = Roster().admit(Command(box), FRAME).box
+    except InputError:
+        return
+    assert 0 <= x < x + w <= 80 + 1e-9 and 0 <= y < y + h <= 60 + 1e-9
