@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 
 from haartrack.errors import GraphError, InputError
 from haartrack.graph import read_plan, shipped
 from haartrack.graph.checking import import_class
 from haartrack.stage import Interface, Port, describe
 
-_ADVICE = "give --pipeline with a graph file that uses it"
+_UNKNOWN = "is not known here; give --pipeline with a graph file that uses it"
 
 
 def class_name(cls: type) -> str:
@@ -24,27 +23,24 @@ class Catalogue:
     """The stages of the shipped graphs and of the given graph files, and the types of their outputs."""
 
     def __init__(self, pipelines: Iterable[str] = ()) -> None:
-        self._given = [
+        known = [
             describe(import_class(stage.cls or "", plan.folders.get(name)))
             for plan in map(read_plan, pipelines)
             for name, stage in plan.stages.items()
             if stage.enabled
         ]
-
-    def stage(self, name: str) -> Interface:
-        for interface in self._stages:
-            if class_name(interface.cls) == name:
-                return interface
-        raise InputError(f"the run uses the stage class {name!r}, which is not known here; {_ADVICE}")
-
-    def port(self, name: str) -> Port | None:
-        outputs = (port for interface in self._stages for port in interface.outputs.values())
-        return next((port for port in outputs if type_name(port) == name), None)
-
-    @cached_property
-    def _stages(self) -> list[Interface]:
-        stages = list(self._given)
         for path in {stage.cls for name in shipped() for stage in read_plan(name).stages.values()}:
             with suppress(GraphError):  # it needs an extra that is not installed
-                stages.append(describe(import_class(path or "")))
-        return stages
+                known.append(describe(import_class(path or "")))
+        self._stages = {class_name(interface.cls): interface for interface in known}
+        self.ports = {type_name(port): port for interface in known for port in interface.outputs.values()}
+
+    def stage(self, name: str) -> Interface:
+        if name not in self._stages:
+            raise InputError(f"the run's stage class {name!r} {_UNKNOWN}")
+        return self._stages[name]
+
+    def port(self, name: str) -> Port:
+        if name not in self.ports:
+            raise InputError(f"the run's value type {name!r} {_UNKNOWN}")
+        return self.ports[name]

@@ -52,7 +52,7 @@ class Crew(Generic[_Member]):
         self.step_seconds = 0.0  # what the last step took
 
     def free(self, now: float) -> list[_Member]:
-        """Those who can take rows now, fastest first. The bench is called on only if nobody else will come."""
+        """Those who can take rows now, fastest first. The bench is called on only as a last resort."""
         idle = [member for member in self.members if member.due is None and not member.barred]
         idle.sort(key=lambda member: -member.speed)
         if playing := [member for member in idle if not member.benched]:

@@ -60,10 +60,10 @@ class _Inlet:
         self._station = station
         self._reader = link.reader
         self._wanted = [(str(edge), key_of(edge), port.annotation) for edge, port in ports.items()]
-        if replaceable:
-            self._socket = sockets.connected(station.context, zmq.DEALER, link.address, probe_router=1)
+        if replaceable:  # it announces itself on each new connection
+            self._socket = station.connect(zmq.DEALER, link.socket, immediate=1, probe_router=1)
         else:
-            self._socket = sockets.bound(station.context, zmq.PULL, link.address)
+            self._socket = station.bind(zmq.PULL, link.socket)
 
     def advance(self) -> None:
         station, began = self._station, time.monotonic()
@@ -115,7 +115,7 @@ class Inlets:
 
 class _Outlet:
     def __init__(self, station: Station, link: Link) -> None:
-        self._socket = sockets.connected(station.context, zmq.PUSH, link.address)
+        self._socket = station.connect(zmq.PUSH, link.socket)
 
     def send(self, data: bytes, stamp: Stamp | None, values: dict[str, Any]) -> None:
         self._socket.send(data)
@@ -132,7 +132,7 @@ class _ReplayingOutlet:
         )
         self._station = station
         self._link = link
-        self._socket = sockets.bound(station.context, zmq.ROUTER, link.address)
+        self._socket = station.bind(zmq.ROUTER, link.socket)
         self._peer: bytes | None = None
         station.chores.append(self._greet)
 
@@ -151,8 +151,9 @@ class _ReplayingOutlet:
         arena, outputs = self._station.arena, self._station.layout.outputs
         for peer, _ in sockets.arrived(self._socket):
             self._peer = peer
-            for edge in self._link.edges if arena and not self._station.reborn else ():
-                arena.forget(outputs.index(Edge(edge.stage, edge.port)), self._link.reader)  # type: ignore[union-attr]
+            for edge in self._link.edges:
+                if arena and not self._station.reborn:
+                    arena.forget(outputs.index(Edge(edge.stage, edge.port)), self._link.reader)
             for stamp, values in self._history:
                 parcels = {edge: (None, pack(value)) for edge, value in values.items()}
                 self._deliver(peer, END if stamp is None else msgpack.packb((stamp, parcels)))
@@ -174,6 +175,7 @@ class Outlets:
             for link in links
         ]
         self._station = station
+        self._last: Stamp | None = None
         self._ports = {
             str(edge): port for port, edge in enumerate(layout.outputs) if edge.stage == station.name
         }
@@ -183,6 +185,7 @@ class Outlets:
 
     def send(self, stamp: Stamp, values: dict[str, Any]) -> None:
         """Send a step's outputs, given by `stage.port`."""
+        self._last = stamp
         parcels: dict[str, Parcel] = {}
         for link, edges, outlet in self._outlets:
             if link.consumer not in stamp.skipped:
@@ -194,6 +197,8 @@ class Outlets:
     def end(self) -> None:
         for _, _, outlet in self._outlets:
             outlet.send(END, None, {})
+        if self._last:  # so that subscribers learn of the steps that they missed at the end
+            self._publisher.send(msgpack.packb((self._last, {})))
 
     def _message(
         self, stamp: Stamp, values: dict[str, Any], reader: int, parcels: dict[str, Parcel]

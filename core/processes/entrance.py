@@ -11,7 +11,7 @@ from haartrack.processes.edges import Stamp
 from haartrack.processes.layout import LAUNCHER, LIVE_WINDOW, PUBLISHER, WINDOW
 from haartrack.processes.messages import Ask, Done, Start, Taps, decode
 from haartrack.processes.station import Station
-from haartrack.values import Frame, Request
+from haartrack.values import Frame, Playback, Request
 
 _PUBLISHER_WINDOW = 64  # it only forwards, so it falls this far behind only if it is starved or stopped
 
@@ -29,18 +29,24 @@ class Entrance(SimpleQueue[Request]):
         self._lossless = [self._awaited[name] for name in [*last, LAUNCHER] if name not in lossy]
         self._station = station
         self._socket = station.bind(zmq.PULL, sockets.ENTRANCE)
-        self._started = False
+        self._started = self._stopped = False
         self._taps: list[str] = []
 
     def wait_for_room(self, live: bool) -> None:
         self._catch_up()
-        while not self._started or max(map(len, self._lossless)) >= (LIVE_WINDOW if live else WINDOW):
+        window = LIVE_WINDOW if live else WINDOW
+        while not self._stopped and not (self._started and max(map(len, self._lossless)) < window):
             self._take(self._station.receive(self._socket))
 
     def get(self, block: bool = True, timeout: float | None = None) -> Request:
         while self.empty():
             self._take(self._station.receive(self._socket))
         return super().get()
+
+    def look_around(self) -> None:
+        """Take in requests while the source has no frame."""
+        self._catch_up()
+        self._station.idle()
 
     def admit(self, frame: Frame) -> Stamp:
         """Decide who gets the frame's step."""
@@ -63,6 +69,7 @@ class Entrance(SimpleQueue[Request]):
                 while steps and steps[0] <= step:
                     steps.popleft()
             case Ask(request):
+                self._stopped |= request is Playback.STOP
                 self.put(request)
             case Taps(edges):
                 self._taps = edges

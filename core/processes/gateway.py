@@ -19,7 +19,7 @@ from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.graph import Node
 from haartrack.processes import keys, sockets
 from haartrack.processes.catalogue import class_name, type_name
-from haartrack.processes.codec import MAX_MESSAGE_BYTES, WireError, field_names
+from haartrack.processes.codec import MAX_MESSAGE_BYTES, WireError
 from haartrack.processes.layout import Layout, key_of
 from haartrack.processes.messages import (
     Assignment,
@@ -122,7 +122,7 @@ class _Gateway:
         self._outside = outside
         self._nodes = [node for node in layout.graph.nodes.values() if node.host or layout.is_pooled(node)]
         self._inside = {
-            node.name.encode(): sockets.connected(station.context, zmq.DEALER, layout.jobs_address(node.name))
+            node.name.encode(): station.connect(zmq.DEALER, layout.jobs_socket(node.name))
             for node in self._nodes
         }
         self._peers: dict[bytes, _Peer] = {}
@@ -138,8 +138,8 @@ class _Gateway:
                 self._take(self._outside.recv_multipart())
             for stage, inside in self._inside.items():
                 if inside in ready:
-                    identity, body = inside.recv_multipart(copy=False)
-                    self._outside.send_multipart([identity, stage, body], copy=False)
+                    peer, body = inside.recv_multipart(copy=False)
+                    self._outside.send_multipart([peer, stage, body], copy=False)
             if time.monotonic() > next_beat:
                 next_beat = time.monotonic() + BEAT_PERIOD
                 self._beat()
@@ -162,7 +162,7 @@ class _Gateway:
                 case End():
                     self._drop(identity, "left")
                 case Failure(text=text):
-                    self._drop(identity, f"left: {text!r}")
+                    self._drop(identity, f"left: {text}")
         except HaartrackError as error:
             log.warning("refused a worker: %s", error)
             self._say(identity, Failure.of(error))
@@ -203,10 +203,7 @@ class _Gateway:
 
 def _assign(layout: Layout, node: Node) -> Assignment:
     """Only the parameters of the stages that it will run go to a worker."""
-    recipes = []
-    for call in map(Call.of, [*layout.origins(node), node]):
-        names = field_names(call.interface.params) if call.interface.params else ()
-        params = {name: getattr(call.params, name) for name in names}
-        recipes.append(Recipe(call.name, class_name(call.interface.cls), params, dict(call.inputs)))
+    calls = map(Call.of, [*layout.origins(node), node])
+    recipes = [Recipe(c.name, class_name(c.interface.cls), c.table, dict(c.inputs)) for c in calls]
     types = {key_of(edge): type_name(layout.graph.output(edge)) for edge in layout.remote_inputs(node)}
     return Assignment(recipes, types)

@@ -22,7 +22,7 @@ class HostedWork:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._node = station.layout.graph.nodes[station.name]
-        self._socket = sockets.bound(station.context, zmq.ROUTER, station.layout.jobs_address(station.name))
+        self._socket = station.bind(zmq.ROUTER, station.layout.jobs_socket(station.name))
         self._route: list[bytes] = []
         self._answer: Message | None = None
         self._gone = False
@@ -30,14 +30,17 @@ class HostedWork:
         station.chores.append(self._collect)
         log.warning("stage %r is waiting for `haartrack worker --host %s`", station.name, self._node.host)
         ready = self._await(Ready)
-        self.live = ready.live
+        self.live = False
         station.workers = lambda: (WorkerStatus(ready.name, True, 1.0, self._jobs, self._sent_bytes),)
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         self._send(Job(self._jobs, dict(values)))
-        plain = self._await(Result).outputs
+        result = self._await(Result)
+        plain, self.live = result.outputs, result.live
         self._jobs += 1
-        outputs = {}
+        outputs: dict[str, Any] = {}
+        if not plain and not values:  # a live source with no frame yet
+            return outputs
         for name, port in self._node.interface.outputs.items():
             value = plain.get(edge := f"{self._node.name}.{name}")
             outputs[edge] = None if value is None and port.optional else convert(value, port.annotation)

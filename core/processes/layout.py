@@ -31,7 +31,7 @@ class Link:
     delay: int
     edges: tuple[Edge, ...]
     reader: int  # its place among the producer's links, from 1; the publisher is reader 0
-    address: str
+    socket: str
 
 
 class Layout:
@@ -67,8 +67,8 @@ class Layout:
     def workers_of(self, node: Node) -> list[str]:
         return [f"{node.name}.{number}" for number in range(node.workers)] if self.is_pooled(node) else []
 
-    def jobs_address(self, stage: str) -> str:
-        return self.folder.address(f"jobs{list(self.graph.nodes).index(stage)}")
+    def jobs_socket(self, stage: str) -> str:
+        return f"jobs{list(self.graph.nodes).index(stage)}"
 
     def origins(self, node: Node) -> list[Node]:
         """The stages that a worker on another host runs itself, to spare the network their outputs."""
@@ -92,11 +92,8 @@ class Layout:
         for edge in self.inputs(node):
             wanted.setdefault((edge.stage, edge.delay), {})[edge.port] = edge
         for (producer, delay), edges in wanted.items():
-            reader, address = (
-                len(self.links_from(producer)) + 1,
-                self.folder.address(f"edge{len(self.links)}"),
-            )
-            self.links.append(Link(producer, node.name, delay, tuple(edges.values()), reader, address))
+            reader, socket = len(self.links_from(producer)) + 1, f"edge{len(self.links)}"
+            self.links.append(Link(producer, node.name, delay, tuple(edges.values()), reader, socket))
 
     def _check(self, node: Node) -> None:
         if self.options.listen is None and (node.host is not None or node.workers == 0):

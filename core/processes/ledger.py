@@ -4,10 +4,12 @@ import os
 import time
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
 
 from haartrack.processes.layout import Layout
 from haartrack.processes.messages import Meter, Targets
 from haartrack.processes.reports import Progress, RunReport, RunStatus, StageStatus, StageTimes, WorkerStatus
+from haartrack.processes.work import Call
 
 _READINGS = 8  # of each meter: about two seconds
 
@@ -48,6 +50,8 @@ class Ledger:
 
     def status(self, state: str) -> RunStatus:
         layout, targets = self._layout, self.targets
+        tables = [Call.of(node).table for node in layout.graph.nodes.values() if node.host is None]
+        params = [value for table in tables for value in table.values()]
         return RunStatus(
             name=layout.folder.name,
             pid=os.getpid(),
@@ -58,6 +62,7 @@ class Ledger:
             size=targets.size if targets else None,
             targets=targets.labels if targets else {},
             stages=tuple(map(self._stage_status, self._readings)),
+            files=tuple(str(path.absolute()) for path in params if isinstance(path, Path)),
             restarts=self.restarts,
         )
 

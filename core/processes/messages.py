@@ -52,6 +52,8 @@ class Beat(Message):
 class End(Message):
     """The run is over or, sent to a stage on another host, that stage is."""
 
+    missed: int = 0  # to a subscriber: the steps after its last update
+
 
 # Between a run and the programs that steer or watch it.
 
@@ -124,7 +126,6 @@ class Welcome(Message):
 
 class Ready(Message):
     name: Name
-    live: bool = False  # of a source on another host
 
 
 class Job(Message):
@@ -135,6 +136,7 @@ class Job(Message):
 class Result(Message):
     job: int
     outputs: dict[str, Any]
+    live: bool = False  # of a source on another host
 
 
 class Left(Message):

@@ -72,7 +72,7 @@ class PooledWork:
         self._outputs = {
             f"{node.name}.{name}": port.annotation for name, port in node.interface.outputs.items()
         }
-        self._socket = sockets.bound(station.context, zmq.ROUTER, layout.jobs_address(node.name))
+        self._socket = station.bind(zmq.ROUTER, layout.jobs_socket(node.name))
         self._crew: Crew[_Worker] = Crew()
         self._numbers = count(time.monotonic_ns())  # unlike those of any process that this one replaces
         station.chores.append(self._collect)

@@ -34,6 +34,9 @@ class _Subscriber:
     def has_room(self) -> bool:
         return len(self.sizes) < self.credit and sum(self.sizes) < MAX_QUEUED_BYTES
 
+    def missed_before(self, step: int) -> int:
+        return 0 if self.last_step is None else step - self.last_step - 1
+
 
 def serve_subscribers(station: Station) -> None:
     publisher = _Publisher(station)
@@ -60,7 +63,7 @@ class _Publisher:
         self._subscribers: dict[bytes, _Subscriber] = {}
         self._taps: list[str] = []
         self._steps: dict[int, dict[str, Any]] = {}  # what has come of those not yet whole
-        self._published = -1
+        self._published = self._newest = -1
 
     def serve(self) -> None:
         poller = zmq.Poller()
@@ -79,8 +82,8 @@ class _Publisher:
                     self._say(identity, messages.Beat())
             self._retap()
             self._station.report()
-        for identity in list(self._subscribers):
-            self._say(identity, messages.End())
+        for identity, subscriber in list(self._subscribers.items()):
+            self._say(identity, messages.End(subscriber.missed_before(self._newest + 1)))
 
     def _hear(self, identity: bytes, data: bytes) -> None:
         try:
@@ -118,7 +121,8 @@ class _Publisher:
             edge: open_parcel(self._station, parcel, PUBLISHER_READER, edge, self._ports[edge].annotation)
             for edge, parcel in parcels.items()
         }
-        if stamp.step <= self._published:  # a replaced worker has made it again
+        self._newest = max(self._newest, stamp.step)
+        if not values or stamp.step <= self._published:  # the end, or a replaced worker has made it again
             return
         values = self._steps[stamp.step] = self._steps.get(stamp.step, {}) | values
         if len(values) == len(stamp.taps):
@@ -131,7 +135,7 @@ class _Publisher:
         frame, tracks = values[self._frames], values[self._results]
         for identity, subscriber in list(self._subscribers.items()):
             if subscriber.has_room and all(edge in values for edge in subscriber.edges):
-                missed = 0 if subscriber.last_step is None else frame.step - subscriber.last_step - 1
+                missed = subscriber.missed_before(frame.step)
                 extra = {edge: values[edge] for edge in subscriber.edges}
                 update = messages.Update(
                     frame.step, frame.index, frame.time, missed, frame.labels, tracks, extra

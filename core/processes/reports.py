@@ -83,4 +83,5 @@ class RunStatus:
     size: tuple[int, int] | None  # the frames' width and height
     targets: dict[int, str]  # labels by id
     stages: tuple[StageStatus, ...]
+    files: tuple[str, ...]  # that its stages read or write
     restarts: int

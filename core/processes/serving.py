@@ -48,7 +48,10 @@ def serve_source(station: Station) -> None:
     def read() -> Frame | None:
         nonlocal began
         began = time.monotonic()
-        frame: Frame | None = work.step({})[frames]
+        if not (outputs := work.step({})):
+            entrance.look_around()
+            raise BlockingIOError
+        frame: Frame | None = outputs[frames]
         return frame
 
     with _working(station, outlets) as work:

@@ -9,6 +9,7 @@ import zmq
 Socket: TypeAlias = zmq.Socket[bytes]
 Context: TypeAlias = zmq.Context[Socket]
 
+_READABLE = int(zmq.POLLIN)  # arithmetic on the flag itself is slow
 TICK = 0.1  # seconds that a process waits for a message before it looks around
 
 # Sockets in a run's folder. Edges and stages with workers have numbered ones.
@@ -35,24 +36,24 @@ def open_context() -> Iterator[Context]:
 
 
 def bound(context: Context, kind: int, address: str, **options: int | bytes) -> Socket:
-    socket = _socket(context, kind, options)
+    socket = unjoined(context, kind, options)
     socket.bind(address)
     return socket
 
 
 def connected(context: Context, kind: int, address: str, **options: int | bytes) -> Socket:
-    socket = _socket(context, kind, options)
+    socket = unjoined(context, kind, options)
     socket.connect(address)
     return socket
 
 
 def arrived(socket: Socket) -> Iterator[list[bytes]]:
     """The messages that can be had without waiting."""
-    while socket.get(zmq.EVENTS) & zmq.POLLIN:  # type: ignore[operator]
+    while int(socket.get(zmq.EVENTS)) & _READABLE:
         yield socket.recv_multipart()
 
 
-def _socket(context: Context, kind: int, options: dict[str, int | bytes]) -> Socket:
+def unjoined(context: Context, kind: int, options: dict[str, int | bytes]) -> Socket:
     socket = context.socket(kind)
     for name, value in options.items():
         setattr(socket, name, value)

@@ -64,14 +64,17 @@ class Station:
         self._released = False
         self._terminated = False
         self._next_meter = 0.0
+        self._sockets: list[sockets.Socket] = []  # one that is collected drops what it has yet to send
         self._lock = threading.RLock()
         self._uplink = self.connect(zmq.PUSH, sockets.LAUNCHER, linger=500)
 
     def connect(self, kind: int, socket: str, **options: int) -> sockets.Socket:
-        return sockets.connected(self.context, kind, self.layout.folder.address(socket), **options)
+        self._sockets.append(sockets.connected(self.context, kind, self.layout.folder.address(socket), **options))
+        return self._sockets[-1]
 
     def bind(self, kind: int, socket: str, **options: int) -> sockets.Socket:
-        return sockets.bound(self.context, kind, self.layout.folder.address(socket), **options)
+        self._sockets.append(sockets.bound(self.context, kind, self.layout.folder.address(socket), **options))
+        return self._sockets[-1]
 
     @property
     def released(self) -> bool:

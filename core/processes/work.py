@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 from haartrack.direct import close_stage
 from haartrack.errors import blame
 from haartrack.graph import Node
+from haartrack.processes.codec import field_names
 from haartrack.processes.layout import key_of
 from haartrack.stage import Context, Interface, Send
 
@@ -18,7 +19,7 @@ class Work(Protocol):
         """Whether it is a source that keeps only its newest frame."""
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Turn inputs, by key, into outputs, by `stage.port`."""
+        """Turn inputs, by key, into outputs, by `stage.port`. A live source with no frame yet has none."""
 
     def close(self) -> None: ...
 
@@ -35,6 +36,12 @@ class Call:
     @classmethod
     def of(cls, node: Node) -> Self:
         return cls(node.name, node.interface, node.params, {p: key_of(e) for p, e in node.inputs.items()})
+
+    @property
+    def table(self) -> dict[str, Any]:
+        """The parameters by name."""
+        names = field_names(self.interface.params) if self.interface.params else ()
+        return {name: getattr(self.params, name) for name in names}
 
 
 class LocalWork:
@@ -60,7 +67,12 @@ class LocalWork:
             values = {**values, **outputs}
             inputs = dict.fromkeys(call.interface.inputs) | {p: values[key] for p, key in call.inputs.items()}
             with blame(call.name):
-                made = call.interface.by_port(stage.step(**inputs))
+                try:
+                    made = call.interface.by_port(stage.step(**inputs))
+                except BlockingIOError:
+                    if inputs:
+                        raise
+                    made = {}
             outputs = {f"{call.name}.{port}": value for port, value in made.items()}
         return outputs
 

@@ -23,7 +23,7 @@ def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job) -> bytes:
             values = {
                 k: None if plain.get(k) is None else convert(plain[k], kind) for k, kind in types.items()
             }
-            return encode(Result(job.number, work.step(values)))
+            return encode(Result(job.number, work.step(values), work.live))
     except HaartrackError as error:
         return encode(Failure.of(error, job.number))
 
@@ -34,7 +34,7 @@ def serve_locally(station: Station) -> None:
     types = {key_of(edge): layout.graph.output(edge).annotation for edge in node.inputs.values()}
     shared = station.arena.whole if station.arena else None
     with closing(LocalWork([Call.of(node)], layout.seed, station.ask)) as work:
-        socket = sockets.connected(station.context, zmq.DEALER, layout.jobs_address(node.name), sndhwm=4)
+        socket = station.connect(zmq.DEALER, layout.jobs_socket(node.name), sndhwm=4)
 
         def announce() -> None:
             """Repeated while idle, in case the stage's own process has been replaced."""

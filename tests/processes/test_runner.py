@@ -1,0 +1,188 @@
+"""`run_processes`, called as a library."""
+
+import multiprocessing
+import os
+from queue import SimpleQueue
+
+import pytest
+
+from haartrack.errors import GraphError, InputError, StageError
+from haartrack.graph import load_graph
+from haartrack.processes import RunOptions, keeper, run_processes
+from haartrack.processes.arena import SLOTS
+from haartrack.processes.layout import WINDOW
+from haartrack.values import Playback
+from support.staging import ENDLESS, assert_exact, direct_rows, rows_in, write_graph
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(sockets):
+    yield
+    assert not multiprocessing.active_children()
+    assert not list(sockets.glob("*/*"))
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3, 8])
+def test_any_number_of_workers_gives_the_rows_of_direct_calls(tmp_path, workers):
+    graph = write_graph(tmp_path, 25, f"scoring.workers = {workers}", "source.params.extra = 2")
+    steps = []
+    report = run_processes(load_graph(graph), seed=7, on_step=steps.append)
+    assert rows_in(tmp_path / "rows.txt") == [*direct_rows(graph, 25, seed=7), "closed"]
+    assert [(it.index, it.total, it.targets, it.lost) for it in steps] == [(n, 25, 3, 0) for n in range(25)]
+    assert (report.steps, report.rows, report.restarts) == (25, 75, 0)
+    assert all(times.steps == 25 and times.work > 0 for times in report.stages.values())
+    assert sum(worker.jobs > 0 for worker in report.workers.get("scoring", ())) == (workers > 1) * workers
+
+
+@pytest.mark.slow
+def test_spawned_processes_find_a_stage_beside_its_graph_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "START_METHOD", "spawn")
+    (tmp_path / "beside.py").write_text("from support import toys\nclass Mine(toys.Best): pass\n")
+    inputs = '{ particles = "particles.particles", scores = "scoring.scores" }'
+    graph = write_graph(
+        tmp_path, 10, "scoring.workers = 2", f'best = {{ class = "beside.Mine", inputs = {inputs} }}'
+    )
+    run_processes(load_graph(graph))
+    assert assert_exact(graph) == 10
+
+
+@pytest.mark.skipif(keeper.START_METHOD != "fork", reason="memory is shared by forking")
+def test_frames_are_shared_and_not_sent(tmp_path):
+    report = run_processes(load_graph(write_graph(tmp_path, 3 * SLOTS, "source.params.size = [640, 480]")))
+    assert report.stages["source"].sent_bytes < 640 * 480
+
+
+def test_a_stage_may_keep_every_frame(tmp_path):
+    graph = write_graph(tmp_path, 3 * SLOTS, "rows.params.hoard = true", "source.params.size = [48, 48]")
+    run_processes(load_graph(graph))
+    assert assert_exact(graph) == 3 * SLOTS
+
+
+def test_the_source_waits_for_a_slow_sink(tmp_path):
+    ahead = []
+    graph = load_graph(write_graph(tmp_path, 20, "rows.params.pause = 0.02"))
+    run_processes(graph, on_step=lambda it: ahead.append(it.step - len(rows_in(tmp_path / "rows.txt"))))
+    assert max(ahead) < WINDOW
+
+
+def test_a_stuck_lossy_sink_holds_nothing_up(tmp_path):
+    graph = write_graph(tmp_path, 60, "rows.lossy = true", 'rows.params.gate = "gate"')
+    run_processes(load_graph(graph), on_step=lambda it: it.step == 30 and (tmp_path / "gate").touch())
+    rows, all_rows = rows_in(tmp_path / "rows.txt")[:-1], direct_rows(graph, 60)
+    assert set(rows) < set(all_rows)
+    assert all_rows[20] not in rows
+
+
+def test_a_sink_can_steer_the_run_see_its_status_and_log(tmp_path, caplog):
+    sink = 'meddler = { class = "support.staging.Meddler", inputs = { frame = "source.frame", scores = "scoring.scores" } }'
+    steps = []
+    run_processes(load_graph(write_graph(tmp_path, ENDLESS, sink)), on_step=steps.append)
+    assert (steps[0].targets, steps[-1].targets) == (1, 2)
+    assert "stages: 7" in caplog.messages
+
+
+def test_requests_made_before_the_start_apply_to_the_first_frame(tmp_path):
+    requests = SimpleQueue()
+    requests.put(Playback.STEP)
+    graph = write_graph(tmp_path, ENDLESS)
+    run_processes(load_graph(graph), requests=requests, on_step=lambda _: requests.put(Playback.STOP))
+    assert assert_exact(graph) == 1
+
+
+@pytest.mark.parametrize("blocks", ["false", "true"])
+def test_a_stop_ends_a_run_whose_source_is_silent(tmp_path, blocks):
+    requests = SimpleQueue()
+    graph = write_graph(tmp_path, ENDLESS, f"source.params = {{ silent_at = 5, blocks = {blocks} }}")
+    run_processes(
+        load_graph(graph), requests=requests, on_step=lambda it: it.step == 4 and requests.put(Playback.STOP)
+    )
+    assert assert_exact(graph) == 5
+
+
+def test_a_failing_source_keeps_its_error_and_loses_no_row(tmp_path):
+    graph = write_graph(tmp_path, 30, "source.params.fail_at = 12", "rows.params.pause = 0.01")
+    with pytest.raises(InputError) as raised:
+        run_processes(load_graph(graph))
+    assert str(raised.value) == "the tape is torn"
+    assert assert_exact(graph) == 12
+
+
+def test_a_failing_constructor_ends_the_run_before_any_step(tmp_path):
+    sink = 'bad = { class = "support.staging.Refusing", inputs.frame = "source.frame" }'
+    with pytest.raises(InputError, match="this sink cannot write"):
+        run_processes(load_graph(write_graph(tmp_path, 30, sink)))
+    assert not (tmp_path / "rows.txt").exists()
+
+
+def test_a_failure_to_close_is_raised(tmp_path):
+    sink = 'bad = { class = "support.staging.FailsToClose", inputs.frame = "source.frame" }'
+    with pytest.raises(StageError, match="stage 'bad' failed: OSError: the lid is stuck"):
+        run_processes(load_graph(write_graph(tmp_path, 3, sink)))
+
+
+@pytest.mark.parametrize(
+    ("fault", "workers", "message"),
+    [
+        ("raise", 1, "stage 'scoring' failed: ZeroDivisionError: no luck"),
+        ("raise", 2, "stage 'scoring' failed: ZeroDivisionError: no luck"),
+        ("die", 1, r"stage 'scoring' was killed by signal 9 .*5 times on one frame"),
+        ("die", 2, r"stage 'scoring.\d' was killed by signal 9 .*5 times on one frame"),
+        ("double", 1, "output scoring.scores: .*array of float32, got float64"),
+        ("short", 2, "rows for target 0 are not those of its job"),
+    ],
+)
+def test_a_faulty_stage_is_named(tmp_path, fault, workers, message):
+    graph = write_graph(tmp_path, 30, f'scoring = {{ workers = {workers}, params.fault = "{fault}" }}')
+    with pytest.raises(StageError, match=message):
+        run_processes(load_graph(graph))
+
+
+def test_an_interrupt_in_the_caller_closes_the_sinks(tmp_path):
+    def interrupt(progress):
+        if progress.step == 5:
+            raise KeyboardInterrupt
+
+    graph = write_graph(tmp_path, ENDLESS)
+    with pytest.raises(KeyboardInterrupt):
+        run_processes(load_graph(graph), on_step=interrupt)
+    assert assert_exact(graph) > 5
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "message"),
+    [
+        ("scoring.workers = 0", {}, "no local workers, so the run needs --listen"),
+        ('best.host = "attic"', {}, "on the host 'attic', so the run needs --listen"),
+        ("", {"listen": "tcp://127.0.0.1:7700"}, "--listen needs --keys"),
+        ("", {"listen": "127.0.0.1"}, "tcp://HOST:PORT"),
+        ("", {"name": "../x"}, "a run's name"),
+    ],
+)
+def test_bad_options_are_refused(tmp_path, line, options, message):
+    with pytest.raises(InputError, match=message):
+        run_processes(load_graph(write_graph(tmp_path, 3, line)), options=RunOptions(**options))
+
+
+def test_a_lossy_sink_cannot_look_back(tmp_path):
+    line = 'rows = { lossy = true, inputs.tracks = { from = "results", delay = 1 } }'
+    with pytest.raises(GraphError, match="cannot have a delayed input"):
+        run_processes(load_graph(write_graph(tmp_path, 3, line)))
+
+
+def test_sockets_are_private_and_a_name_is_taken_once(tmp_path, sockets):
+    graph, options = load_graph(write_graph(tmp_path, 1)), RunOptions(name="door")
+
+    def look(_):
+        (root,) = sockets.iterdir()
+        assert [path.stat().st_mode & 0o777 for path in (root, root / "door")] == [0o700, 0o700]
+        with pytest.raises(InputError, match="'door' is running already"):
+            run_processes(graph, options=options)
+
+    assert run_processes(graph, options=options, on_step=look).steps == 1
+
+
+def test_a_folder_that_others_can_open_is_refused(tmp_path, sockets):
+    (root := sockets / f"haartrack-{os.getuid()}").mkdir()
+    root.chmod(0o755)
+    with pytest.raises(InputError, match="other users can open"):
+        run_processes(load_graph(write_graph(tmp_path, 1)))

@@ -1,0 +1,119 @@
+"""Run sinks in this process on the results of a run in another."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from haartrack.errors import HaartrackError, InputError
+from haartrack.graph import Edge, Plan
+from haartrack.graph.checking import import_class
+from haartrack.graph.parameters import build_params
+from haartrack.processes import run_status, send_request
+from haartrack.processes.catalogue import Catalogue, type_name
+from haartrack.processes.control import enter_run
+from haartrack.processes.work import Call, LocalWork
+from haartrack.stage import Port, describe
+from haartrack.subscriber import Subscription
+from haartrack.tools.cli.wiring import inputs_by_type
+from haartrack.values import Playback, Request
+
+log = logging.getLogger(__name__)
+
+_WARNING_PERIOD = 10.0  # seconds
+_BACKLOG = 64  # frames that may wait for a sink that writes
+_WATCHING_BACKLOG = 2  # someone who watches would rather miss frames than lag
+
+
+def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int]:
+    """Feed the plan's sinks until the run ends or they detach. Returns the frames given and missed."""
+    calls = [_describe(plan, sink) for sink in plan.stages]
+    known = Catalogue(pipelines).ports | {
+        type_name(port): port for call in calls for port in call.interface.inputs.values()
+    }
+    _protect(run_status(name).files, calls)
+    enter_run(name)
+    with Subscription(name) as subscription, ExitStack() as stack:
+        offered = {
+            Edge(*edge.split(".")): known[it] for edge, it in subscription.offered.items() if it in known
+        }
+        calls = [_wire(call, offered) for call in calls]
+        remote_control = stack.enter_context(closing(_RemoteControl(name, subscription)))
+        sinks = [stack.enter_context(closing(LocalWork([call], 0, remote_control.send))) for call in calls]
+        wanted = {edge for call in calls for edge in call.inputs.values()}
+        backlog = _WATCHING_BACKLOG if plan.stages.keys() <= {"view", "web"} else _BACKLOG
+        subscription.start(
+            {str(edge): port for edge, port in offered.items() if str(edge) in wanted}, backlog
+        )
+        _cancel_on_signals(subscription)
+        frames, next_warning = 0, 0.0
+        for update in subscription:
+            frames += 1
+            if update.missed and time.monotonic() > next_warning:
+                next_warning = time.monotonic() + _WARNING_PERIOD
+                log.warning("the run is faster than this sink: %d frames missed so far", subscription.missed)
+            for sink in sinks:
+                sink.step(update.values)
+        return frames, subscription.missed
+
+
+class _RemoteControl:
+    """An attached sink may steer the run, but neither end it nor leave it paused."""
+
+    def __init__(self, name: str, subscription: Subscription) -> None:
+        self._name = name
+        self._subscription = subscription
+        self._paused = False
+
+    def send(self, request: Request) -> None:
+        if request is Playback.STOP:
+            self._subscription.cancel()
+            return
+        if isinstance(request, Playback):
+            self._paused = request is not Playback.RESUME
+        with suppress(HaartrackError):  # the run has ended
+            send_request(self._name, request)
+
+    def close(self) -> None:
+        if self._paused:
+            self.send(Playback.RESUME)
+
+
+def _describe(plan: Plan, name: str) -> Call:
+    stage = plan.stages[name]
+    interface = describe(import_class(stage.cls or "", Path.cwd()))
+    if interface.outputs or not interface.inputs:
+        raise InputError(f"{stage.cls} is not a sink: its `step` must take inputs and return None")
+    return Call(name, interface, build_params(interface.params, name, stage.params, {}), {})
+
+
+def _wire(call: Call, offered: Mapping[Edge, Port]) -> Call:
+    inputs = inputs_by_type(call.interface, call.params, offered, results=next(iter(offered)))
+    for name, port in call.interface.inputs.items():
+        if name not in inputs and not port.optional:
+            raise InputError(f"the sink's input {name!r} takes {port}, which no stage of the run gives")
+    return replace(call, inputs={name: str(edge) for name, edge in inputs.items()})
+
+
+def _protect(files: Iterable[str], calls: Iterable[Call]) -> None:
+    paths = [value for call in calls for value in call.table.values() if isinstance(value, Path)]
+    for file in files:
+        for path in paths:
+            linked = os.path.exists(file) and os.path.exists(path) and path.samefile(file)  # noqa: PTH110
+            if linked or (str(path) != "-" and os.path.realpath(path) == os.path.realpath(file)):
+                raise InputError(f"the output {path} would overwrite a file that the run reads or writes")
+
+
+def _cancel_on_signals(subscription: Subscription) -> None:
+    """The first signal lets the sinks finish their frame. A second does not wait."""
+
+    def cancel(number: int, _: object) -> None:
+        signal.signal(number, signal.default_int_handler)
+        subscription.cancel()
+
+    signal.signal(signal.SIGINT, cancel)
+    signal.signal(signal.SIGTERM, cancel)

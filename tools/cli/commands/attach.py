@@ -1,0 +1,62 @@
+"""`haartrack attach`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from haartrack.errors import InputError
+from haartrack.tools.cli import options
+from haartrack.tools.cli.options import RESULTS, option
+
+PANEL = "Running pipelines and other hosts"
+
+_Sink = Annotated[
+    str | None, option(RESULTS, "--sink", "CLASS", "A sink of your own, by import path. Its name is `sink`.")
+]
+_Settings = Annotated[
+    list[str] | None, option(RESULTS, "--set", "SINK.PARAM=VALUE", "Set a sink's parameter. May be repeated.")
+]
+_Pipeline = Annotated[
+    list[str] | None,
+    option(RESULTS, "--pipeline", "FILE", "A graph file whose own value types a sink reads."),
+]
+
+
+def command(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A run, as `haartrack ps` lists it.")],
+    out: options.Out = None,
+    format: options.Format = None,
+    record: options.Record = None,
+    view: options.View = False,
+    draw: options.Draw = False,
+    layers: options.Layers = None,
+    web: options.Web = None,
+    web_host: options.WebHost = None,
+    sink: _Sink = None,
+    settings: _Settings = None,
+    pipeline: _Pipeline = None,
+) -> None:
+    """Record or watch a running pipeline. Ctrl+C detaches, and the run goes on.
+
+    \b
+    haartrack attach door --view
+    haartrack attach door --record visit.mp4 --out visit.csv
+    haartrack attach door --sink alarms.Doorbell --set sink.volume=3
+    """
+    from haartrack.graph import Plan, StagePlan
+    from haartrack.tools.cli.attaching import attach
+    from haartrack.tools.cli.wiring import SinkOptions, add_sinks
+
+    plan = Plan("the attached sinks")
+    add_sinks(
+        plan, SinkOptions(out, format, record, view, layers or ("all" if draw else None), web, web_host)
+    )
+    if sink is not None:
+        plan.stages["sink"] = StagePlan(sink)
+    if not plan.stages:
+        raise InputError("say what to attach: --out, --record, --view, --web or --sink")
+    for key, value in options.parse_settings(settings).items():
+        plan.set(key, value)
+    frames, missed = attach(name, plan, pipeline or ())
+    print(f"Detached after {frames} frames; {missed} more were missed.", file=sys.stderr)
