@@ -13,7 +13,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
 
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.graph import Node
@@ -65,16 +64,10 @@ def check_listener(options: RunOptions) -> None:
 def serve_gateway(station: Station) -> None:
     options = station.layout.options
     assert options.listen is not None and options.keys is not None
-    # CURVE alone would admit anyone who knows the run's public key.
-    authenticator = ThreadAuthenticator(station.context)
-    authenticator.start()
-    try:
-        authenticator.configure_curve_callback(credentials_provider=_AllowList(options.keys))
-        gateway = _Gateway(station, _listen(station.context, options.listen, options.keys))
-        station.tell(Built(station.name))
-        gateway.serve()
-    finally:
-        authenticator.stop()
+    doorman = _Doorman(station.context, options.keys)  # before anyone can knock
+    gateway = _Gateway(station, _listen(station.context, options.listen, options.keys), doorman)
+    station.tell(Built(station.name))
+    gateway.serve()
 
 
 def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Socket:
@@ -94,18 +87,23 @@ def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Soc
         raise InputError(f"cannot listen on {address}: {error.strerror}") from None
 
 
-@dataclass
-class _AllowList:
-    folder: Path
-    quiet_until: float = 0.0
+class _Doorman:
+    """Answers ZeroMQ's question at each handshake (ZAP, RFC 27). CURVE alone would admit any key."""
 
-    def callback(self, domain: str, key: bytes) -> bool:
-        if keys.is_allowed(self.folder, key):
-            return True
-        if time.monotonic() > self.quiet_until:  # a stranger must not be able to fill the log
-            self.quiet_until = time.monotonic() + 10
-            log.warning("refused a worker whose key is not in %s", self.folder / "allowed")
-        return False
+    def __init__(self, context: sockets.Context, folder: Path) -> None:
+        self.socket = sockets.bound(context, zmq.REP, "inproc://zeromq.zap.01")
+        self._folder = folder
+        self._quiet_until = 0.0
+
+    def answer(self) -> None:
+        protocol, request, _, address, _, mechanism, *credentials = self.socket.recv_multipart()
+        allowed = mechanism == b"CURVE" and keys.is_allowed(self._folder, credentials[0])
+        self.socket.send_multipart([protocol, request, b"200" if allowed else b"400", b"", b"", b""])
+        if not allowed and time.monotonic() > self._quiet_until:  # a stranger must not fill the log
+            self._quiet_until = time.monotonic() + 10
+            log.warning(
+                "refused a worker at %s: its key is not in %s", address.decode(), self._folder / "allowed"
+            )
 
 
 @dataclass
@@ -116,10 +114,11 @@ class _Peer:
 
 
 class _Gateway:
-    def __init__(self, station: Station, outside: sockets.Socket) -> None:
+    def __init__(self, station: Station, outside: sockets.Socket, doorman: _Doorman) -> None:
         self._station = station
         self._layout = layout = station.layout
         self._outside = outside
+        self._doorman = doorman
         self._nodes = [node for node in layout.graph.nodes.values() if node.host or layout.is_pooled(node)]
         self._inside = {
             node.name.encode(): station.connect(zmq.DEALER, layout.jobs_socket(node.name))
@@ -129,11 +128,13 @@ class _Gateway:
 
     def serve(self) -> None:
         poller = zmq.Poller()
-        for each in (self._outside, *self._inside.values()):
+        for each in (self._outside, self._doorman.socket, *self._inside.values()):
             poller.register(each, zmq.POLLIN)
         next_beat = 0.0
         while not self._station.released:
             ready = dict(poller.poll(round(sockets.TICK * 1000)))
+            if self._doorman.socket in ready:
+                self._doorman.answer()
             if self._outside in ready:
                 self._take(self._outside.recv_multipart())
             for stage, inside in self._inside.items():

@@ -9,6 +9,7 @@ allowed/NAME.key    the workers that the run lets in
 import re
 import shutil
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import zmq
@@ -60,11 +61,9 @@ def worker_options(folder: Path) -> dict[str, int | bytes]:
 def is_allowed(folder: Path, key: bytes) -> bool:
     """Read afresh each time, so that a key can be added or withdrawn during a run."""
     for path in (folder / "allowed").glob("*.key"):
-        try:
-            if _load(path)[0] == key:
+        with suppress(InputError):
+            if _load(path)[0] == z85.encode(key):
                 return True
-        except InputError:
-            continue
     return False
 
 
@@ -87,6 +86,6 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
             raise ValueError
     except OSError:
         raise InputError(f"cannot read {path}; `haartrack keys DIR` makes a folder of keys") from None
-    except (ValueError, KeyError, struct.error):
+    except (ValueError, LookupError, struct.error):
         raise InputError(f"{path} is not a key file") from None
     return keys

@@ -1,6 +1,7 @@
 """Every message but those on a graph's edges. docs/wire.md describes the ones that leave a run."""
 
 import traceback
+from dataclasses import dataclass
 from typing import Annotated, Any, Self, Union
 
 from msgspec import Meta, Struct, structs
@@ -104,7 +105,8 @@ class Hello(Message):
     host: Name | None = None
 
 
-class Recipe(Struct):
+@dataclass(frozen=True)
+class Recipe:
     """How to build and call one stage. `cls` is only ever looked up among classes known already."""
 
     name: str
@@ -113,7 +115,8 @@ class Recipe(Struct):
     inputs: dict[str, str]  # the key of each port's value in a job
 
 
-class Assignment(Struct):
+@dataclass(frozen=True)
+class Assignment:
     recipes: Annotated[list[Recipe], Meta(min_length=1)]  # those that recompute inputs, then the stage
     types: dict[str, str]  # the name of the type under each key of a job
 

@@ -69,7 +69,9 @@ class Station:
         self._uplink = self.connect(zmq.PUSH, sockets.LAUNCHER, linger=500)
 
     def connect(self, kind: int, socket: str, **options: int) -> sockets.Socket:
-        self._sockets.append(sockets.connected(self.context, kind, self.layout.folder.address(socket), **options))
+        self._sockets.append(
+            sockets.connected(self.context, kind, self.layout.folder.address(socket), **options)
+        )
         return self._sockets[-1]
 
     def bind(self, kind: int, socket: str, **options: int) -> sockets.Socket:

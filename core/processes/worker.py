@@ -7,7 +7,6 @@ from typing import Any
 import zmq
 
 from haartrack.errors import HaartrackError, blame
-from haartrack.processes import sockets
 from haartrack.processes.codec import convert
 from haartrack.processes.layout import key_of
 from haartrack.processes.messages import Built, Failure, Job, Ready, Result, decode, encode

@@ -17,7 +17,7 @@ from haartrack.processes import send_request
 from haartrack.stage import Port
 from haartrack.subscriber import Subscription, subscribe
 from haartrack.values import Frame, Playback
-from support import spawn, toys
+from support import toys
 from support.screens import wait_for
 from support.staging import ENDLESS, Program, Run, rows_in, write_graph
 
@@ -32,7 +32,8 @@ def run(tmp_path, start):
 
 
 def haartrack(run, *arguments):
-    return spawn.haartrack(*arguments, cwd=run.graph.parent)
+    program = Program(run.graph.parent, *arguments)
+    return program.wait(), program.output
 
 
 def test_a_subscriber_reads_every_step_to_the_end(run):
@@ -119,8 +120,8 @@ def test_an_attached_sink_that_is_stuck_or_killed_holds_nothing_up(run, start, t
 
 @slow
 def test_an_attached_sink_steers_the_run_but_its_stop_only_detaches(run):
-    done = haartrack(run, "attach", "test", "--sink", "support.staging.Meddler")
-    assert done.returncode == 0 and "stages: 6" in done.stderr
+    code, output = haartrack(run, "attach", "test", "--sink", "support.staging.Meddler")
+    assert code == 0 and "stages: 6" in output
     run.advance()
     assert (run.status().state, run.status().targets) == ("running", {0: "", 1: "added"})
 
@@ -133,18 +134,18 @@ def test_attach_refuses_what_cannot_work(run):
         (["test", "--sink", "support.toys.Best"], "is not a sink"),
         (["test", "--out", "rows.txt", "--format", "csv"], "would overwrite a file that the run"),
     ]:
-        done = haartrack(run, "attach", *arguments)
-        assert done.returncode == 2 and message in done.stderr
+        code, output = haartrack(run, "attach", *arguments)
+        assert code == 2 and message in output
     run.finish()
 
 
 def test_control_steers_a_run_and_ps_shows_it(run):
     def control(*arguments):
-        done = haartrack(run, "control", "test", *arguments)
-        assert done.returncode == 0, done.stderr
+        code, output = haartrack(run, "control", "test", *arguments)
+        assert code == 0, output
 
     wait_for(lambda: run.stage("rows").steps)
-    status = json.loads(haartrack(run, "ps", "--json").stdout)["test"]
+    status = json.loads(haartrack(run, "ps", "--json")[1])["test"]
     assert [stage["name"] for stage in status["stages"]][::5] == ["source", "rows"]
     assert all(stage["rate"] > 0 and stage["latency_ms"] > 0 for stage in status["stages"])
 
@@ -152,7 +153,7 @@ def test_control_steers_a_run_and_ps_shows_it(run):
         control("add", "--box", "200,100,20,20", "--label", "cat")
         assert next(it for it in subscription if 1 in it.tracks).labels == {0: "", 1: "cat"}
         control("pause")
-        assert "test: paused" in haartrack(run, "ps").stdout
+        assert "test: paused" in haartrack(run, "ps")[1]
         control("correct", "--id", "1", "--box", "100,150,30,30")
         control("remove", "--id", "0")
         control("resume")
@@ -173,6 +174,6 @@ def test_control_refuses_what_the_run_would(run):
         (["add", "--id", "0", "--box", "9,9,5,5"], "there is a target 0 already"),
         (["correct", "--id", "4", "--box", "9,9,5,5"], "no target 4 to correct; the run has 0"),
     ]:
-        done = haartrack(run, "control", "test", *arguments)
-        assert done.returncode == 2 and message in done.stderr
+        code, output = haartrack(run, "control", "test", *arguments)
+        assert code == 2 and message in output
     run.finish()

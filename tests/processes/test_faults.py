@@ -65,7 +65,8 @@ def test_a_stopped_worker_has_its_share_done_and_is_replaced(running, workers):
 
 
 @pytest.mark.parametrize(
-    "stage", ["best", *(pytest.param(name, marks=slow) for name in ("source", "particles", "integral", "rows"))]
+    "stage",
+    ["best", *(pytest.param(name, marks=slow) for name in ("source", "particles", "integral", "rows"))],
 )
 def test_a_killed_stage_ends_the_run_by_name(running, sockets, stage):
     run = running()
@@ -141,5 +142,7 @@ def test_a_full_disk_is_named(tmp_path, start):
     run = start(Run(write_graph(tmp_path, ENDLESS), "--out", "/dev/full", "--format", "csv"))
     assert run.wait() != 0
     assert len(run.output.splitlines()) == 1
-    assert "/dev/full" in run.output and ("full" in run.output.replace("/dev/full", "") or "space" in run.output)
+    assert "/dev/full" in run.output and (
+        "full" in run.output.replace("/dev/full", "") or "space" in run.output
+    )
     assert rows_in(tmp_path / "rows.txt")[-1] == "closed"

@@ -97,7 +97,9 @@ def test_a_stopped_worker_is_dropped_and_joins_again_when_it_wakes(cluster):
 def test_shares_follow_speed_and_a_distant_or_wrong_worker_gets_none(cluster):
     cluster.graph(HEAVY)
     run = cluster.run()
-    third, distant, wrong = (cluster.worker(**it) for it in ({"SLOWNESS": "3"}, {"DELAY": "1"}, {"FAULT": "wrong"}))
+    third, distant, wrong = (
+        cluster.worker(**it) for it in ({"SLOWNESS": "3"}, {"DELAY": "1"}, {"FAULT": "wrong"})
+    )
     wait_until_it_works(run, third)
     wait_for(lambda: "gets no more work: its results differ" in run.output)
     wait_for(lambda: (it := seen_as(run, distant)) and it.sent_bytes)
@@ -186,7 +188,7 @@ def test_only_allowed_keys_get_in_and_bad_messages_get_answers(cluster, tmp_path
         assert "hunter2" not in repr(welcome) + repr(run.status())
     run.advance()
     run.finish()
-    assert "refused a worker whose key is not in" in run.output
+    assert "refused a worker at 127.0.0.1: its key is not in" in run.output
 
 
 def test_a_port_in_use_is_named(cluster):
@@ -205,7 +207,9 @@ def test_keys_are_private_and_never_replaced(tmp_path):
     assert secrets == {path: path.read_text() for path in secrets}
 
 
-@pytest.mark.parametrize("text", [b"", b"\xff\xfe\0", b'public-key = "abc"', b"public-key", b'public-key = "~~~~~"'])
+@pytest.mark.parametrize(
+    "text", [b"", b"\xff\xfe\0", b'public-key = "abc"', b"public-key", b'public-key = "~~~~~"']
+)
 def test_a_damaged_key_file_is_named(keys, text):
     (keys / "run.key").write_bytes(text)
     with pytest.raises(InputError, match=r"run\.key is not a key file"):
