@@ -1,0 +1,80 @@
+"""`haartrack bench`."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from haartrack.errors import HaartrackError, InputError, suggest
+from haartrack.tools.cli import options
+from haartrack.tools.cli.commands.eval import Models
+from haartrack.tools.cli.options import TRACKER, option
+
+PANEL = "Measure"
+_INPUTS = "Inputs"
+
+_Sections = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[SECTION]...",
+        help="update, stages, scaling, enlarged, endurance, run, sinks, tools, batch, script, decoding, "
+        "start, memory or processors.",
+        show_default="all",
+    ),
+]
+_Pipelines = Annotated[
+    list[str] | None,
+    option(
+        TRACKER, "--pipeline", "NAME|FILE", "May be repeated; the first leads.", show_default="all shipped"
+    ),
+]
+_Video = Annotated[Path | None, option(_INPUTS, "--video", "FILE", "Use this in place of the small scene.")]
+_Box = Annotated[str | None, option(_INPUTS, "--box", "X,Y,W,H", "The target in that video.")]
+_Clips = Annotated[Path | None, option(_INPUTS, "--clips", "FOLDER", "Labelled clips, for `enlarged`.")]
+_Frames = Annotated[
+    int, option(_INPUTS, "--frames", "N", "The length of a short input. Fewer is quicker and rougher.", min=3)
+]
+
+
+def command(
+    sections: _Sections = None,
+    pipelines: _Pipelines = None,
+    models: Models = None,
+    video: _Video = None,
+    box: _Box = None,
+    clips: _Clips = None,
+    frames: _Frames = 300,
+) -> None:
+    """Time each stage and each interface, and print the figures as Markdown. All of it takes minutes.
+
+    \b
+    haartrack bench --models models > speed.md
+    haartrack bench update stages --video clip.mp4 --box 128,79,64,78
+    """
+    from haartrack.tools.cli.extras import require
+
+    require("psutil", extra="bench")
+    from haartrack.graph import shipped
+    from haartrack.tools.bench import SECTIONS, Setup, report
+    from haartrack.tools.evaluation import choose
+    from haartrack.values import Box
+
+    for name in sections or ():
+        if name not in SECTIONS:
+            raise InputError(f"there is no section {name!r}; {suggest(name, SECTIONS)}")
+    if (video is None) != (box is None):
+        raise InputError("--video and --box go together")
+    given = (video, Box(*options.parse_box(box))) if video and box else None
+    pipelines = pipelines or sorted(shipped(), key=lambda name: (name != "default", name))
+    for name in [*pipelines, *(["nano"] if models else [])]:
+        choose(
+            name, models=models
+        )  # refuses a bad one, and fills the kernels' cache before anything is timed
+    failed: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="haartrack-bench-") as scratch:
+        setup = Setup(Path(scratch), pipelines, frames, given, clips, models)
+        for text in report(setup, list(dict.fromkeys(sections or SECTIONS)), failed):
+            print(text, end="\n\n", flush=True)
+    if failed:
+        raise HaartrackError(f"could not measure {', '.join(failed)}")
