@@ -110,7 +110,7 @@ def _moved(box: Box, across: float, down: float) -> Box:
 
 def _inset(images: Sequence[Bytes], corner: tuple[int, int]) -> Iterator[Bytes]:
     """Each picture at its own size in a 4K frame."""
-    frame, (left, top) = np.asarray(cv2.resize(images[0], _ULTRA_HD)), corner
+    frame, (left, top) = np.asarray(cv2.resize(images[0], _ULTRA_HD), np.uint8), corner
     for image in images:
         frame[top : top + image.shape[0], left : left + image.shape[1]] = image
         yield frame
