@@ -54,7 +54,7 @@ class Pixels:
             self._adopt(shape[0], shape[1], what)
         if shape[2:] == (1,):
             array = array[..., 0]
-        return _packed(array) if dtype == np.uint8 else self._scaled(array)
+        return _packed(array) if dtype.char == "B" else self._scaled(array)
 
     def _adopt(self, height: int, width: int, what: str) -> None:
         if self.size is not None:
@@ -80,27 +80,30 @@ class Pixels:
 
 def _packed(array: Bytes) -> Bytes:
     """OpenCV reads crops in place, but would copy any other view once for every window cut from it."""
-    if array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes:
+    if array.flags.c_contiguous or (array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes):
         return array
     if array.shape[2:] == (3,) and array.strides[2] == -1:  # rgb[..., ::-1], which NumPy copies slowly
         return np.asarray(cv2.cvtColor(array[..., ::-1], cv2.COLOR_RGB2BGR))
-    return np.ascontiguousarray(array)
+    packed = np.empty(array.shape, np.uint8)
+    for channel in np.ndindex(array.shape[2:]):  # several times quicker than all three axes at once
+        packed[..., *channel] = array[..., *channel]
+    return packed
 
 
 def _clipped(array: NDArray[Any], black: float, white: float) -> float:
     """The share of a frame that lies well outside a range, judged from about a thousand pixels."""
     sample = array[:: len(array) // 32 + 1, :: array.shape[1] // 32 + 1]
     slack = _OVERSHOOT * (white - black)
-    return float(np.mean((sample < black - slack) | (sample > white + slack)))
+    return float(np.mean(np.isfinite(sample) & ((sample < black - slack) | (sample > white + slack))))
 
 
 def _choose_levels(array: NDArray[Any]) -> tuple[float, float] | None:
     """The conventional range if the picture makes fair use of it, else its own. None for a blank frame."""
     smooth = cv2.medianBlur(array.astype(np.float32), 3)  # without dead pixels
-    values = smooth[np.isfinite(smooth)].astype(float)
-    if not values.size or values.min() == values.max():
+    values = smooth[np.isfinite(smooth)]
+    if not values.size or (least := float(values.min())) == (most := float(values.max())):
         return None
-    least, low, high, most = np.percentile(values, (0, 1, 99, 100)).tolist()
+    low, high = np.percentile(values[:: len(values) // 50_000 + 1].astype(float), (1, 99)).tolist()
     if reach := 3 * (high - low):  # one very hot spot must not flatten all the rest
         least, most = max(least, low - reach), min(most, high + reach)
     for white in _FULL_SCALES:

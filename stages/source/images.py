@@ -44,14 +44,15 @@ def read_image(path: str | os.PathLike[str], pixels: Pixels | None = None) -> By
     """One picture as upright BGR bytes. Share one `Pixels` among the frames of a 16-bit sequence."""
     try:
         data = np.fromfile(path, np.uint8)  # OpenCV cannot open every name on Windows
-        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except cv2.error:
         image = None
     if image is None:
         raise InputError(f"{path} cannot be decoded as an image")
-    return (pixels or Pixels()).to_bytes(image, os.fspath(path))
+    image = (pixels or Pixels()).to_bytes(image, os.fspath(path))
+    return np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image)
 
 
 def image_frames(images: Sequence[Path], name: str, span: Span, rate: float) -> Generator[Frame, None, None]:

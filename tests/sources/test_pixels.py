@@ -86,7 +86,10 @@ def test_a_fade_in_from_black_ends_with_the_whole_picture(white):
 def test_missing_values_spoil_only_themselves():
     image = GREY / 255
     image[:10] = np.nan
-    assert np.array_equal(Pixels().to_bytes(image)[10:], GREY[10:])
+    pixels = Pixels()
+    assert np.array_equal(pixels.to_bytes(image)[10:], GREY[10:])
+    image[:20] = np.inf
+    assert np.abs(pixels.to_bytes(image / 8)[20:] - GREY[20:] / 8).max() < 1
 
 
 def test_a_frame_over_the_limit_is_refused_before_it_is_touched():
