@@ -20,6 +20,7 @@ from haartrack.errors import InputError
 from haartrack.stages.source import SourceParams, VideoSource, first_frame, locate, redact, streams
 from haartrack.tools.loopback import HOST, Broadcast, http_server, publishing, rtsp_server
 from support import toys
+from support.streaming import begin_answer, wait_until
 from support.videos import number_in, picture, toy_graph, write_video
 
 PASSWORD = "s3cret!"
@@ -47,23 +48,8 @@ def reading(stream, **params):
         yield frames_of(source)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def begin(request, **headers):
-    request.send_response(200)
-    for name, value in headers.items():
-        request.send_header(name.replace("_", "-"), value)
-    request.end_headers()
-    return request.wfile
-
-
 def serving(content):
-    return lambda request: begin(request, Content_Length=len(content)).write(content)
+    return lambda request: begin_answer(request, Content_Length=len(content)).write(content)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +87,7 @@ def test_secrets_are_taken_out_of_an_address(address, shown):
 
 def test_a_slow_consumer_gets_the_newest_frame_and_drops_are_counted(clip, caplog):
     camera = Broadcast(clip)
-    with http_server(lambda request: camera.send(begin(request), "mpegts")) as address:
+    with http_server(lambda request: camera.send(begin_answer(request), "mpegts")) as address:
         with reading(f"http://{address}/") as frames:
             got = [next(frames)]
             for _ in range(3):
@@ -128,7 +114,7 @@ def test_motion_jpeg_is_timed_by_its_arrival():
     go_on = threading.Event()
 
     def answer(request):
-        out = begin(request, Content_Type="multipart/x-mixed-replace;boundary=frame")
+        out = begin_answer(request, Content_Type="multipart/x-mixed-replace;boundary=frame")
         for number in range(12):
             if number == 10:
                 go_on.wait(30)
@@ -179,7 +165,7 @@ def test_a_stream_that_falls_silent_is_retried_ever_less_often_and_then_given_up
         asked.append(time.monotonic())
         if len(asked) > 1:
             return request.send_error(503)
-        begin(request).write(content)
+        begin_answer(request).write(content)
         return over.wait(30)
 
     monkeypatch.setattr(streams, "FIRST_PAUSE", 0.05)

@@ -136,15 +136,14 @@ def test_a_box_dragged_backwards_is_the_same_box():
     ids=["wide", "tall", "half outside", "tiny", "whole frame"],
 )
 def test_an_odd_box_follows_a_drifting_texture(box, inside):
-    noise = np.random.default_rng(0).integers(0, 256, (100, 170, 3), np.uint8)
-    texture = cv2.resize(noise, (680, 400), interpolation=cv2.INTER_CUBIC)
+    noise = np.random.default_rng(0).integers(0, 128, (100, 170, 3), np.uint8)
+    texture = cv2.resize(noise, (680, 400)) + cv2.resize(noise[:10, :17], (680, 400))
     frames = [texture[20 - n // 2 :, 20 - n :][:360, :640] for n in range(13)]
     (ok, _), found, _ = follow(frames, box)[-1]
     start = Box(*inside or box)
     assert ok
-    assert found.centre == pytest.approx(
-        (start.centre[0] + 12, start.centre[1] + 6), abs=1 + min(start[2:]) / 40
-    )
+    error = np.subtract(found.centre, start.centre) - (12, 6)
+    assert (abs(error) < 1 + np.array(start[2:]) / 80).all()
     assert found[2:] == pytest.approx(start[2:], rel=0.25)
 
 
