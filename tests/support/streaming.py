@@ -16,5 +16,3 @@ def begin_answer(request, **headers):
         request.send_header(name.replace("_", "-"), value)
     request.end_headers()
     return request.wfile
-
-
