@@ -1,12 +1,12 @@
 """From a decoder's frame to upright BGR bytes."""
 
-from typing import Any
+from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
-from numpy.typing import NDArray
 
 from haartrack.pixels import Pixels, check_size
 from haartrack.values import Bytes
@@ -21,34 +21,43 @@ class Converter:
         self._reformatter = VideoReformatter()
         self._pixels = Pixels()
         self._size: tuple[int, int] | None = None
-        self._turn = (False, False, False)
+        self._turns: list[str] = []
+        self._turners: dict[tuple[int, int, str], Graph] = {}
 
     def __call__(self, frame: av.VideoFrame) -> Bytes:
         if self._size is None:
             check_size(frame.width, frame.height, self._name)
-            self._size, self._turn = (frame.width, frame.height), _turn(frame)
+            self._turns = _turns(frame)
+        if self._turns:
+            frame = self._upright(frame)
+        self._size = self._size or (frame.width, frame.height)
         # Deep grey is measured data, as from a thermal camera, and may fill only a sliver of its range.
         deep_grey = frame.format.name.startswith("gray") and frame.format.components[0].bits > 8
         wanted = "gray16le" if deep_grey else "bgr24"
-        converted = self._reformatter.reformat(frame, *self._size, wanted, threads=self._threads)
-        image: NDArray[Any] = converted.to_ndarray()
-        if deep_grey:
-            image = cv2.cvtColor(self._pixels.to_bytes(image), cv2.COLOR_GRAY2BGR)
-        transpose, mirror, flip = self._turn
-        if transpose:
-            image = cv2.transpose(image)
-        if mirror or flip:
-            image = cv2.flip(image, -1 if mirror and flip else int(mirror))
-        return np.ascontiguousarray(image, np.uint8)
+        image = self._reformatter.reformat(frame, *self._size, wanted, threads=self._threads).to_ndarray()
+        return np.asarray(
+            cv2.cvtColor(self._pixels.to_bytes(image), cv2.COLOR_GRAY2BGR) if deep_grey else image
+        )
+
+    def _upright(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """Turn the decoder's planes, which is several times quicker than turning BGR."""
+        layout = frame.width, frame.height, frame.format.name
+        if (graph := self._turners.get(layout)) is None:
+            graph = Graph()
+            graph.threads = self._threads
+            entrance = graph.add_buffer(None, *layout, time_base=Fraction(1))
+            graph.link_nodes(entrance, *map(graph.add, self._turns), graph.add("buffersink")).configure()
+            self._turners = {layout: graph}
+        graph.vpush(frame)
+        return graph.vpull()
 
 
-def _turn(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
-    """Whether to transpose, then mirror left to right, then flip top to bottom.
-
-    FFmpeg's display matrix shows the stored point (p, q) at (ap + cq, bp + dq).
-    """
+def _turns(frame: av.VideoFrame) -> list[str]:
+    """The filters that show a frame as its display matrix says: the point (p, q) at (ap + cq, bp + dq)."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
-        return False, False, False
+        return []
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
+    sideways = abs(b) > abs(a)
+    across, down = (c, b) if sideways else (a, d)
+    return ["transpose"] * sideways + ["hflip"] * (across < 0) + ["vflip"] * (down < 0)
