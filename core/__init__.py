@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from haartrack.errors import HaartrackError as HaartrackError
+    from haartrack.subscriber import subscribe as subscribe
     from haartrack.tracker import MultiTracker as MultiTracker
     from haartrack.tracker import Tracker as Tracker
     from haartrack.tracking import track as track
@@ -22,6 +23,7 @@ _HOMES = {
     "State": "values",
     "Track": "values",
     "Tracker": "tracker",
+    "subscribe": "subscriber",
     "track": "tracking",
 }
 __all__ = list(_HOMES)

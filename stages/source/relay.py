@@ -27,7 +27,7 @@ class Relay:
         # A daemon, because nothing can wake a read from a silent pipe.
         self._thread = threading.Thread(target=self._read, name="haartrack-source", daemon=True)
 
-    def take(self, timeout: float | None) -> Frame | None:
+    def take(self, timeout: float) -> Frame | None:
         """The next frame, or None at the end. Raises BlockingIOError if there is none in time."""
         if self._thread.ident is None:  # not before: a live source would begin with a stale frame
             self._thread.start()

@@ -48,9 +48,8 @@ class VideoSource:
         return self._relay.is_live()
 
     def step(self) -> Frame | None:
-        """Raises BlockingIOError while a stream is silent or a late start is being reached: ask again."""
-        may_be_long = self._params.stream or (self._params.start and not self._given)
-        frame = self._relay.take(_POLL if may_be_long else None)
+        """Raises BlockingIOError if the next frame is long in coming: ask again."""
+        frame = self._relay.take(_POLL)
         if frame is None:
             if self._params.end is None:
                 self._keyframes.report_unused()

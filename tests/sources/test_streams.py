@@ -7,12 +7,13 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import islice, pairwise
 from pathlib import Path
 from urllib.parse import quote
 
 import cv2
+import psutil
 import pytest
 
 import haartrack
@@ -20,7 +21,7 @@ from haartrack.errors import InputError
 from haartrack.stages.source import SourceParams, VideoSource, first_frame, locate, redact, streams
 from haartrack.tools.loopback import HOST, Broadcast, http_server, publishing, rtsp_server
 from support import toys
-from support.streaming import begin_answer, wait_until
+from support.streaming import begin_answer, frames_of, wait_until
 from support.videos import number_in, picture, toy_graph, write_video
 
 PASSWORD = "s3cret!"
@@ -30,16 +31,6 @@ needs_mediamtx = pytest.mark.skipif(not shutil.which("mediamtx"), reason="mediam
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
     return write_video(tmp_path_factory.mktemp("clip") / "a.mp4", 1000, bf="0", g="5", preset="veryfast")
-
-
-def frames_of(source):
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            if (frame := source.step()) is None:
-                return
-            yield frame
-    raise TimeoutError
 
 
 @contextmanager
@@ -235,9 +226,9 @@ def test_standard_input_is_read_to_its_end(tmp_path):
         first_frame(SourceParams(stream="-"))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 def test_ctrl_c_ends_a_wait_for_a_silent_pipe(tmp_path):
-    psutil = pytest.importorskip("psutil")
     with read_stdin(tmp_path, subprocess.PIPE) as child:
         child.stdout.readline()
         threads = psutil.Process(child.pid).num_threads()
@@ -278,6 +269,7 @@ def test_tracking_resumes_after_an_rtsp_stream_drops(tmp_path, caplog):
     assert "s3cret" not in caplog.text
 
 
+@pytest.mark.slow
 @needs_mediamtx
 def test_rtsp_gives_the_newest_frame_and_names_a_wrong_password(tmp_path, clip):
     camera = Broadcast(clip)

@@ -11,6 +11,7 @@ import pytest
 from haartrack.errors import InputError
 from haartrack.stages.source import SourceParams, VideoSource, first_frame, read_frames
 from haartrack.stages.source.decoding import Video
+from support.streaming import frames_of
 from support.videos import number_in, picture, write_video
 
 KINDS = [
@@ -196,7 +197,7 @@ def test_the_stage_reads_ahead_but_drops_nothing_and_leaves_no_thread(tmp_path):
     params = SourceParams(write_video(tmp_path / "a.mp4", 30), end=25)
     threads = threading.active_count()
     with closing(VideoSource(params)) as source:
-        assert seen(iter(source.step, None)) == steady(range(25))
+        assert seen(frames_of(source)) == steady(range(25))
     assert seen([first_frame(SourceParams(params.path, start=9))]) == steady([9])
     assert threading.active_count() == threads
 

@@ -1,6 +1,17 @@
 """Helpers for tests of live streams."""
 
 import time
+from contextlib import suppress
+
+
+def frames_of(source):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            if (frame := source.step()) is None:
+                return
+            yield frame
+    raise TimeoutError
 
 
 def wait_until(condition):
