@@ -139,6 +139,10 @@ def test_a_video_that_kills_its_worker_fails_alone(folder):
     assert done.stdout.startswith("2 tracked, 0 skipped, 1 failed")
     assert done.stderr.startswith("haartrack: error: fatal: its worker died")
     assert sorted(path.name for path in (folder / "tracks").glob("*.csv")) == ["one.csv", "two.csv"]
+    spawn.haartrack(
+        "run", "a.mp4", "--box", START, "--pipeline", "graph.toml", "--out", "run.csv", cwd=folder
+    )
+    assert (folder / "tracks/one.csv").read_bytes() == (folder / "run.csv").read_bytes()
 
 
 @pytest.mark.slow

@@ -41,6 +41,16 @@ def test_corners_include_their_last_pixel(tmp_path):
     assert read(tmp_path, "142,125,232,164", corners=True, origin=1).boxes.tolist() == [[141, 124, 91, 40]]
 
 
+def test_masks_that_the_vot_toolkit_writes_become_their_bounds(tmp_path):
+    shapes = pytest.importorskip("vot.region")
+    diamond = np.zeros((40, 50), np.uint8)
+    diamond[10:15, 22] = diamond[12, 19:26] = 1
+    text = "\n".join(str(shapes.Mask(mask, optimize=True)) for mask in (diamond, 0 * diamond))
+    truth = read(tmp_path, text)
+    np.testing.assert_equal(truth.boxes, [[19, 10, 7, 5], NOWHERE])
+    assert truth.labelled.all()
+
+
 def test_flags_make_a_boxed_target_absent(tmp_path):
     (tmp_path / "full_occlusion.txt").write_text("0,1,0,0,0")
     (tmp_path / "out_of_view.txt").write_text("0,0,1,0,1")
@@ -55,6 +65,7 @@ def test_flags_make_a_boxed_target_absent(tmp_path):
         ("1,2,3,4\n1,2,3\n", {}, "line 2: it has 3 values"),
         ("1,2,3,4\n1,2,3,inf\n", {}, "line 2: a box must be finite"),
         ("1,2,3,4\n1,2,3,4o\n", {}, "line 2: h is '4o'"),
+        ("m1,2,3,4,0,12\n1,2,3,4\n", {}, "some of its rows are VOT masks"),
         ("x1,y1,x2,y2\n1,2,3,4\n", {}, "header that names x, y, w, h"),
         ("100,100,20,20\n", {"corners": True}, "line 1: the second corner comes before the first"),
     ],

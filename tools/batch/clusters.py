@@ -1,16 +1,17 @@
 """Reach a Dask cluster, or start one."""
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from haartrack.errors import HaartrackError
-from haartrack.jit import load_kernels
+
+log = logging.getLogger(__name__)
 
 _LOOPBACK = "127.0.0.1"
 _LOCAL_SETTINGS = {
@@ -34,7 +35,9 @@ def _connect(scheduler: str) -> Iterator[Client]:
         client = Client(scheduler, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise HaartrackError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-    with client:
+    with silence_logging_cmgr(logging.CRITICAL), client:  # a lost scheduler is reported without tracebacks
+        if not client.nthreads():
+            log.warning("%s has no workers yet; waiting for some", scheduler)
         yield client
 
 
@@ -45,10 +48,8 @@ def _local(workers: int) -> Iterator[Client]:
     A scheduler runs any code that it is sent, and loopback is open to every user of the machine,
     so the cluster admits only a TLS key that is made for it and kept in memory.
     """
-    load_kernels()  # or on the first run ever, each worker would compile them for itself
     with (
         dask.config.set(_LOCAL_SETTINGS),
-        tempfile.TemporaryDirectory(prefix="haartrack-") as scratch,
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -57,7 +58,6 @@ def _local(workers: int) -> Iterator[Client]:
             security=True,
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
-            local_directory=scratch,
             silence_logs=logging.CRITICAL,  # each failure is reported once, with its video
         ) as local,
         Client(local, set_as_default=False) as client,

@@ -19,6 +19,13 @@ RECEIPTS = ".haartrack"
 _VERSION = 1
 
 
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be written, before any video is tracked for it."""
+    with writing(folder, InputError):
+        (folder / RECEIPTS).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
 class Output:
     """One video's table: whole under its name, or not there."""
 

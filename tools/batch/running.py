@@ -12,7 +12,7 @@ from distributed import Client, Future, KilledWorker, as_completed
 from haartrack.errors import HaartrackError
 from haartrack.tools.batch.jobs import Method, Tracked, track_video
 from haartrack.tools.batch.manifest import Video
-from haartrack.tools.batch.outputs import Output
+from haartrack.tools.batch.outputs import Output, check_folder
 
 
 class Status(StrEnum):
@@ -50,6 +50,7 @@ def run_batch(
             waiting[video] = output
     if not waiting:
         return
+    check_folder(folder)
     with cluster(len(waiting)) as client:
         # When a worker dies, Dask blames every task that it held. Running each alone finds the one at fault.
         suspects = []

@@ -12,7 +12,6 @@ import cv2
 
 from haartrack.errors import InputError, suggest
 from haartrack.graph import shipped
-from haartrack.jit import load_kernels
 from haartrack.tracker import Tracker
 
 OPENCV = {
@@ -51,7 +50,6 @@ def choose(name: str, settings: Mapping[str, Any] | None = None, models: Path | 
         raise InputError(f"{name!r} is no tracker or graph file; {suggest(name, [*shipped(), *OPENCV])}")
     make = partial(Tracker, name, settings=settings)
     make(0)
-    load_kernels()  # or the first update to need each would be charged for it
     return Entrant(name, make)
 
 

@@ -1,5 +1,6 @@
 """Read ground truth as the public benchmarks spell it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,8 @@ _BOX = ("x", "y", "w", "h")
 _CORNERS = ("x1", "y1", "x2", "y2")
 _POLYGON = (*_CORNERS, "x3", "y3", "x4", "y4")
 _HEADINGS = {"left": "x", "top": "y", "width": "w", "height": "h"}
+# VOT's masks: the bounds, then run lengths. An empty one has no width.
+_MASK = re.compile(rb"\bm(-?\d+),(-?\d+),(\d+),(\d+)")
 # LaSOT and GOT-10k keep a box while the target is away, and flag those frames in files beside it.
 _ABSENCE_FLAGS = ("full_occlusion.txt", "out_of_view.txt", "absence.label")
 
@@ -42,10 +45,15 @@ class Truth:
 
 
 def read_truth(path: Path, *, corners: bool = False, origin: int = 0) -> Truth:
-    """Read a row for each frame: x,y,w,h, or a rotated box's four corners, which become its bounds.
+    """Read a row for each frame: x,y,w,h; or four corners or a VOT mask, which become their bounds.
 
     With `corners`, four numbers are the first and last pixel, x1,y1,x2,y2. Pixels count from `origin`.
     """
+    if masks := _MASK.findall(text := path.read_bytes()):
+        if len(masks) != len(text.split()):
+            raise InputError(f"{path}: some of its rows are VOT masks and some are not")
+        bounds = np.array(masks).astype(np.float64)
+        return Truth.of(np.where(bounds[:, 2:].all(axis=1, keepdims=True), bounds, np.nan))
     columns = _CORNERS if corners else _BOX
     rows = read_table(path, columns, aliases=None if corners else _HEADINGS, bare={4: columns, 8: _POLYGON})
     boxes = np.array([_box(row) for row in rows]).reshape(-1, 4)

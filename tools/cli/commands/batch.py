@@ -52,6 +52,7 @@ def command(
     require("distributed", "cryptography", extra="batch")
     from haartrack.graph import read_plan
     from haartrack.tools.batch import Method, Status, cluster, read_manifest, run_batch
+    from haartrack.tools.cli.compiling import ready_kernels
     from haartrack.tools.cli.tally import tally
 
     if scheduler and workers:
@@ -60,6 +61,9 @@ def command(
     for key, value in options.parse_settings(settings).items():
         plan.set(key, value)
     videos, method = read_manifest(manifest), Method(plan, seed, format.lower())
+    method.graph()  # refuses a bad pipeline
+    if not scheduler:
+        ready_kernels()  # or on the first run ever, each worker would compile them for itself
     counts, frames, start = Counter[Status](), 0, time.monotonic()
     outcomes = run_batch(videos, method, out, lambda waiting: cluster(scheduler, workers, waiting))
     with closing(outcomes), tally("videos", len(videos)) as advance:

@@ -57,6 +57,7 @@ def command(
     require("psutil", extra="bench")
     from haartrack.graph import shipped
     from haartrack.tools.bench import SECTIONS, Setup, report
+    from haartrack.tools.cli.compiling import ready_kernels
     from haartrack.tools.evaluation import choose
     from haartrack.values import Box
 
@@ -68,9 +69,8 @@ def command(
     given = (video, Box(*options.parse_box(box))) if video and box else None
     pipelines = pipelines or sorted(shipped(), key=lambda name: (name != "default", name))
     for name in [*pipelines, *(["nano"] if models else [])]:
-        choose(
-            name, models=models
-        )  # refuses a bad one, and fills the kernels' cache before anything is timed
+        choose(name, models=models)  # refuses a bad one
+    ready_kernels()
     failed: list[str] = []
     with tempfile.TemporaryDirectory(prefix="haartrack-bench-") as scratch:
         setup = Setup(Path(scratch), pipelines, frames, given, clips, models)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from haartrack.errors import InputError
 from haartrack.tools.cli import options
 from haartrack.tools.cli.options import RESULTS, TRACKER, option
 
@@ -60,6 +61,7 @@ def command(
     haartrack eval OTB100 --tracker default --tracker csrt --only David,Girl --each
     haartrack eval OTB100 --set particles.count=400 --seed 0 --seed 1 --seed 2
     """
+    from haartrack.tools.cli.compiling import ready_kernels
     from haartrack.tools.cli.tally import tally
     from haartrack.tools.evaluation import choose, evaluate, find_clips, report
     from haartrack.tools.markdown import markdown_table
@@ -68,8 +70,11 @@ def command(
     names = [name.strip() for text in only or () for name in text.split(",") if name.strip()]
     clips = [clip.cut(frames) for clip in find_clips(folder, names)]
     entrants = [choose(name, overrides, models) for name in dict.fromkeys(trackers or ["default"])]
+    if overrides and not any(entrant.seeded for entrant in entrants):
+        raise InputError("--set changes pipelines, and every --tracker here is OpenCV's")
     out = report.prepare(out or Path(time.strftime("eval-%Y%m%d-%H%M%S")))
     method = {"folder": str(folder), "seeds": seeds, "settings": overrides, "frames": frames}
+    ready_kernels()
     with tally("clips", len(clips)) as advance:
         for results in evaluate(entrants, clips, seeds):
             report.write_json(results, method, out)  # after every clip: a long run may be cut short

@@ -20,6 +20,10 @@ def command(
 
     require("trax", extra="trax")
     from haartrack.tools.adapters.trax import serve
+    from haartrack.tools.cli.compiling import ready_kernels
     from haartrack.tracker import MultiTracker
 
-    serve(partial(MultiTracker, pipeline, seed, options.parse_settings(settings)))
+    make_tracker = partial(MultiTracker, pipeline, seed, options.parse_settings(settings))
+    make_tracker()  # refuses a bad pipeline
+    ready_kernels()  # now, because the toolkit times every frame
+    serve(make_tracker)

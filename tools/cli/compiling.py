@@ -1,0 +1,12 @@
+"""Get the kernels ready before the work starts, and say so if that takes a while."""
+
+from haartrack.jit import load_kernels
+from haartrack.tools.cli.interrupts import ending_at_once
+from haartrack.tools.cli.launch import COMPILING
+from haartrack.tools.cli.progress import say
+
+
+def ready_kernels() -> None:
+    """Those of every graph that has been loaded."""
+    with ending_at_once():
+        load_kernels(lambda: say(COMPILING))
