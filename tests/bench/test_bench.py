@@ -77,5 +77,7 @@ def test_every_section_runs(tmp_path, graph):
     found = tables(done.stdout)
     assert list(found) == [*SECTIONS, "Goals"] and all(found.values())
     assert {row["measured"] for row in found["Goals"] if row["met"] == "?"} == {"needs --models"}
+    rates = {row["sink"]: row["320x240"].split()[0] for row in found["sinks"]}
+    assert all(float(rate) > 0 for sink, rate in rates.items() if sink.startswith(("--format", "--record")))
     listed = spawn.haartrack("bench", "--help", cwd=tmp_path).stdout
     assert all(name in listed for name in SECTIONS)

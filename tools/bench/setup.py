@@ -66,7 +66,9 @@ class Setup:
         if self.given is None:
             return self._film(Scene(SMALL, 10 * self.frames))
         path, box = self.given
-        return Video(path.name, path, box, sum(1 for _ in read_frames(path)))
+        if (frames := sum(1 for _ in read_frames(path))) < 2:
+            raise InputError(f"{path} has one frame, so there is no update to time")
+        return Video(path.name, path, box, frames)
 
     @cached_property
     def small(self) -> Video:
