@@ -9,7 +9,7 @@ import pytest
 
 from haartrack.graph import check, read_plan
 from haartrack.tools.cli import commands
-from haartrack.tools.cli.app import build_app
+from haartrack.tools.cli.app import run_command
 from haartrack.tools.cli.wiring import SinkOptions, add_sinks, wire_sinks
 from support import toys
 from support.runs import assert_one_line, finished, write_graph
@@ -25,7 +25,7 @@ def test_help_lists_every_command_and_imports_nothing_heavy(tmp_path):
 
 def test_every_command_shows_an_example(capsys):
     for module in pkgutil.iter_modules(commands.__path__):
-        assert build_app()([module.name, "--help"], prog_name="haartrack", standalone_mode=False) == 0
+        assert run_command([module.name, "--help"]) == 0
         assert capsys.readouterr().out.count(f"haartrack {module.name}") > 1  # one is the usage line
 
 
