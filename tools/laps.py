@@ -1,0 +1,36 @@
+"""A source for measurements: the demo scene, drawn once and played round and round."""
+
+from dataclasses import dataclass
+
+from haartrack.graph import Plan, StagePlan, read_plan
+from haartrack.tools.scene import Scene
+from haartrack.values import Command, Frame
+
+
+@dataclass(frozen=True)
+class LapsParams:
+    frames: int
+    targets: int = 1  # all on the same balloon, so that each costs the same
+
+
+class Laps:
+    def __init__(self, params: LapsParams) -> None:
+        self._params = params
+        self._scene = Scene()
+        self._images = [self._scene.frame(index) for index in range(min(params.frames, self._scene.lap))]
+        self._index = -1
+
+    def step(self) -> Frame | None:
+        index = self._index = self._index + 1
+        if index == self._params.frames:
+            return None
+        commands = () if index else (Command(self._scene.box(0)),) * self._params.targets
+        image = self._images[index % len(self._images)]
+        return Frame(image, index, index / self._scene.rate, commands, self._params.frames)
+
+
+def on_laps(pipeline: str, frames: int, targets: int = 1) -> Plan:
+    """A pipeline's plan with this source in place of its own."""
+    plan = read_plan(pipeline)
+    plan.stages[plan.source] = StagePlan(f"{__name__}.Laps", {"frames": frames, "targets": targets})
+    return plan
