@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from haartrack.graph import Plan, StagePlan, read_plan
+from haartrack.graph import Plan, StagePlan, check, read_plan
 from haartrack.tools.scene import Scene
 from haartrack.values import Command, Frame
 
@@ -32,5 +32,5 @@ class Laps:
 def on_laps(pipeline: str, frames: int, targets: int = 1) -> Plan:
     """A pipeline's plan with this source in place of its own."""
     plan = read_plan(pipeline)
-    plan.stages[plan.source] = StagePlan(f"{__name__}.Laps", {"frames": frames, "targets": targets})
+    plan.stages[check(plan).source.name] = StagePlan(f"{__name__}.Laps", {"frames": frames, "targets": targets})
     return plan

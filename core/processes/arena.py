@@ -35,7 +35,7 @@ class Arena:
     def free_slot(self, port: int) -> int | None:
         """The first that nobody holds, so that few are ever touched."""
         for slot in range(port * SLOTS, (port + 1) * SLOTS):
-            if not any(self._held[slot * self._readers : (slot + 1) * self._readers]):
+            if self._held.find(b"\1", slot * self._readers, (slot + 1) * self._readers) < 0:
                 return slot
         return None
 

@@ -89,9 +89,10 @@ class Inlets:
         layout, order = station.layout, list(station.layout.graph.nodes)
         replaceable = layout.is_replaceable(layout.graph.nodes[station.name])
         links = [link for link in layout.links if link.consumer == station.name]
-        # In the order of their coming, so that the early ones are decoded while the last is being made.
-        links.sort(key=lambda link: (-link.delay, order.index(link.producer)))
+        # The link that speaks last is waited on first, so that the process wakes once a step.
+        links.sort(key=lambda link: (order.index(link.producer) == 0, link.delay, -order.index(link.producer)))
         self._inlets = [_Inlet(station, link, replaceable) for link in links]
+        self._current = next(inlet for inlet in self._inlets if not inlet.delay)
         self._step = -1
 
     def gather(self) -> tuple[Stamp, dict[str, Any]] | None:
@@ -108,8 +109,8 @@ class Inlets:
                 if step == _NEVER:
                     return None
         self._step = step
-        stamp = self._inlets[-1].stamp
-        assert stamp is not None  # the last link has no delay
+        stamp = self._current.stamp
+        assert stamp is not None
         return stamp, {key: value for inlet in self._inlets for key, value in inlet.values.items()}
 
 

@@ -165,7 +165,7 @@ class _Launcher:
         if self._line.fileno() in ready:
             with suppress(EOFError, ConnectionError):
                 self._hear(decode(self._line.recv_bytes()))
-        if self._keeper.exitcode:
+        if self._inbox not in ready and self._keeper.exitcode:
             self._broken = True
             self._fail(StageError(f"the process that keeps the stages {_fate(self._keeper.exitcode)}"))
 

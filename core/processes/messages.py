@@ -2,7 +2,7 @@
 
 import traceback
 from dataclasses import dataclass
-from typing import Annotated, Any, Self, Union
+from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct, structs
 
@@ -213,7 +213,7 @@ class Release(Message):
     grace: float  # seconds that sinks get to close their files
 
 
-_ANY_MESSAGE: Any = Union[tuple(Message.__subclasses__())]  # noqa: UP007 (built from a sequence)
+_BY_TYPE = {cls.__struct_config__.tag: cls for cls in Message.__subclasses__()}
 
 
 def encode(message: Message, place: Place | None = None) -> bytes:
@@ -227,5 +227,7 @@ def decode(data: bytes, shared: Bytes | None = None) -> Message:
         raise WireError("a message is malformed: it is not a map with a version")
     if version != VERSION:
         raise WireError(f"protocol version {version} was sent to a haartrack that speaks version {VERSION}")
-    message: Message = convert(plain, _ANY_MESSAGE)
+    if not isinstance(kind := plain.get("type"), str) or kind not in _BY_TYPE:
+        raise WireError("a message is malformed: it has no known type")
+    message: Message = convert(plain, _BY_TYPE[kind])
     return message
