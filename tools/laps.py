@@ -32,5 +32,7 @@ class Laps:
 def on_laps(pipeline: str, frames: int, targets: int = 1) -> Plan:
     """A pipeline's plan with this source in place of its own."""
     plan = read_plan(pipeline)
-    plan.stages[check(plan).source.name] = StagePlan(f"{__name__}.Laps", {"frames": frames, "targets": targets})
+    plan.stages[check(plan).source.name] = StagePlan(
+        f"{__name__}.Laps", {"frames": frames, "targets": targets}
+    )
     return plan

@@ -8,7 +8,6 @@ so there are no locks.
 
 import mmap
 import weakref
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -25,60 +24,75 @@ _MAP_NORESERVE = 0x4000  # Linux's value; `mmap` names it from Python 3.13
 
 class Arena:
     def __init__(self, ports: int, readers: int) -> None:
-        self._memory = mmap.mmap(-1, ports * SLOTS * SLOT_BYTES, mmap.MAP_SHARED | _MAP_NORESERVE)
-        self._held = mmap.mmap(-1, ports * SLOTS * readers)
-        self._readers = readers
-        self._read_only = memoryview(self._memory).toreadonly()
-        self.whole: Bytes = np.frombuffer(self._read_only, np.uint8)
-        self._address: int = self.whole.ctypes.data
-
-    def free_slot(self, port: int) -> int | None:
-        """The first that nobody holds, so that few are ever touched."""
-        for slot in range(port * SLOTS, (port + 1) * SLOTS):
-            if self._held.find(b"\1", slot * self._readers, (slot + 1) * self._readers) < 0:
-                return slot
-        return None
-
-    def write(self, slot: int, offset: int, array: NDArray[Any]) -> None:
-        np.ndarray(array.shape, array.dtype, self._memory, slot * SLOT_BYTES + offset)[...] = array
-
-    def mark(self, slot: int, reader: int, held: bool) -> None:
-        self._held[slot * self._readers + reader] = held
-
-    def forget(self, port: int, reader: int) -> None:
-        """Clear the marks of a reader that died."""
-        for slot in range(port * SLOTS, (port + 1) * SLOTS):
-            self.mark(slot, reader, False)
-
-    def lease(self, slot: int, reader: int) -> Bytes:
-        """The slot's bytes, held for as long as any view of them lives."""
-        memory = np.frombuffer(self._read_only, np.uint8, SLOT_BYTES, slot * SLOT_BYTES)
-        weakref.finalize(memory, self.mark, slot, reader, False)
-        return memory
+        self.memory = mmap.mmap(-1, ports * SLOTS * SLOT_BYTES, mmap.MAP_SHARED | _MAP_NORESERVE)
+        self.held = mmap.mmap(-1, ports * SLOTS * readers)  # a byte for each slot and reader
+        self.readers = readers
+        self.read_only = memoryview(self.memory).toreadonly()
+        self._whole: Bytes = np.frombuffer(self.read_only, np.uint8)
+        self._address: int = self._whole.ctypes.data
 
     def locate(self, array: NDArray[Any]) -> int | None:
-        """The offset in `whole` of an array that is in the arena already."""
+        """The offset of an array that is in the arena already."""
         offset: int = array.ctypes.data - self._address
-        return offset if array.flags.c_contiguous and 0 <= offset < len(self.whole) else None
+        return offset if array.flags.c_contiguous and 0 <= offset < len(self._whole) else None
+
+    def unleased(self, offset: int) -> Bytes:
+        """For a worker, whose stage's process holds the slots until the step is done."""
+        return self._whole
 
 
-@dataclass(slots=True)
-class Filling:
-    """Copies one value's big arrays into one slot. What finds no room travels in the message."""
+class Writer:
+    """Copies the big arrays of one port's value into one slot. What finds no room travels in the message."""
 
-    arena: Arena
-    port: int
-    slot: int | None = None
-    used: int = 0
+    def __init__(self, arena: Arena, port: int) -> None:
+        self._arena = arena
+        self._slots = range(port * SLOTS, (port + 1) * SLOTS)
+        self._slot: int | None = None
+        self._used = 0
+
+    def begin(self) -> None:
+        """Start on the next value."""
+        self._slot, self._used = None, 0
 
     def place(self, array: NDArray[Any]) -> int | None:
-        if not MIN_BYTES <= array.nbytes <= SLOT_BYTES - self.used:
+        size, arena = array.nbytes, self._arena
+        if not MIN_BYTES <= size <= SLOT_BYTES - self._used:
             return None
-        if self.slot is None:
-            self.slot = self.arena.free_slot(self.port)
-        if self.slot is None:
-            return None
-        offset = self.used
-        self.arena.write(self.slot, offset, array)
-        self.used += array.nbytes + -array.nbytes % _ALIGNMENT
+        if self._slot is None:
+            for slot in self._slots:  # the first that is free, so that few are ever touched
+                if arena.held.find(b"\1", slot * arena.readers, (slot + 1) * arena.readers) < 0:
+                    self._slot = slot
+                    break
+            else:
+                return None
+        offset = self._slot * SLOT_BYTES + self._used
+        np.ndarray(array.shape, array.dtype, arena.memory, offset)[...] = array
+        self._used += size + -size % _ALIGNMENT
         return offset
+
+    def lend(self, reader: int) -> None:
+        """Mark the value as held by a reader that it is about to be sent to."""
+        if self._slot is not None:
+            self._arena.held[self._slot * self._arena.readers + reader] = 1
+
+    def forget(self, reader: int) -> None:
+        """Clear the marks of a reader that died."""
+        for slot in self._slots:
+            self._arena.held[slot * self._arena.readers + reader] = 0
+
+
+class Reader:
+    def __init__(self, arena: Arena, number: int) -> None:
+        self._arena = arena
+        self._number = number
+        self._leases: dict[int, weakref.ref[Bytes]] = {}
+
+    def lease(self, offset: int) -> Bytes:
+        """The arena's bytes. The slot at `offset` stays held for as long as any view of them lives."""
+        arena = self._arena
+        mark = offset // SLOT_BYTES * arena.readers + self._number
+        memory = self._leases[mark]() if mark in self._leases else None
+        if memory is None:
+            memory = np.frombuffer(arena.read_only, np.uint8)
+            self._leases[mark] = weakref.ref(memory, lambda _: arena.held.__setitem__(mark, 0))
+        return memory

@@ -50,7 +50,6 @@ class Entrance(SimpleQueue[Request]):
 
     def admit(self, frame: Frame) -> Stamp:
         """Decide who gets the frame's step."""
-        self._catch_up()
         skipped = [name for name in self._lossy if len(self._awaited[name]) > WINDOW]
         taps = self._taps if len(self._awaited[PUBLISHER]) < _PUBLISHER_WINDOW else []
         for name, steps in self._awaited.items():

@@ -163,7 +163,7 @@ class _Gateway:
                 case End():
                     self._drop(identity, "left")
                 case Failure(text=text):
-                    self._drop(identity, f"left: {text}")
+                    self._drop(identity, f"left: {text!r}")
         except HaartrackError as error:
             log.warning("refused a worker: %s", error)
             self._say(identity, Failure.of(error))

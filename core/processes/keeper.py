@@ -91,8 +91,10 @@ def _keep(layout: Layout, roles: list[Role], launcher: Connection, launcher_pid:
         signal.signal(number, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})  # until a child has its handler
     # A progress bar may have redirected these, and its thread may have held their locks at the fork.
-    sys.stdout = open(1, "w", closefd=False)  # noqa: SIM115
-    sys.stderr = open(2, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        file = descriptor if getattr(sys, f"__{name}__") else os.devnull
+        stream = open(file, "w", 1, errors="backslashreplace", closefd=file != descriptor)  # noqa: SIM115, PTH123
+        setattr(sys, name, stream)
     _name_process("keeper")
     gc.freeze()  # or each child's collector would copy the pages that they share
     keeper = _Keeper(layout, roles, launcher)
@@ -128,8 +130,9 @@ class _Keeper:
         self._stopped_for: dict[int, float] = {}
         self._arena: Arena | None = None
         if START_METHOD == "fork":
+            ports = len(layout.outputs) + len(layout.workers)
             with suppress(OSError):  # a limit on address space: arrays then travel in the messages
-                self._arena = Arena(len(layout.outputs), max(link.reader for link in layout.links) + 1)
+                self._arena = Arena(ports, max(link.reader for link in layout.links) + 1)
 
     def watch(self, launcher_pid: int) -> float:
         """Keep the processes until the launcher releases them or dies. Returns the sinks' grace."""

@@ -62,7 +62,7 @@ def run_processes(
                 launcher = _Launcher(layout, roles, keeper, line, context, on_step)
                 return launcher.run(SimpleQueue() if requests is None else requests)
             finally:
-                _release(line, SINK_GRACE)
+                _tell(line, messages.Release(SINK_GRACE))
                 keeper.join()
 
 
@@ -77,9 +77,9 @@ def _roles(layout: Layout) -> list[Role]:
     return roles
 
 
-def _release(line: Connection, grace: float) -> None:
-    with suppress(ConnectionError):
-        line.send_bytes(encode(messages.Release(grace)))
+def _tell(line: Connection, message: Message) -> None:
+    with suppress(ConnectionError):  # the keeper has gone
+        line.send_bytes(encode(message))
 
 
 class _Launcher:
@@ -123,7 +123,8 @@ class _Launcher:
                 self._ask(requests.get())
             self._listen()
         ended = time.monotonic()
-        _release(self._line, SINK_GRACE if self._error or self._unbuilt else _CLOSING_GRACE)
+        hurried = self._error or self._unbuilt or self._is_done()
+        _tell(self._line, messages.Release(SINK_GRACE if hurried else _CLOSING_GRACE))
         self._hear_out()
         if self._error:
             raise self._error
@@ -135,10 +136,13 @@ class _Launcher:
     def _stopping(self) -> bool:
         return self._last_news < math.inf
 
+    def _is_done(self) -> bool:
+        return all(self._nodes[name].lossy for name in self._unfinished)
+
     def _is_over(self) -> bool:
         if self._broken or not self._unfinished or (self._stopping and self._unbuilt):
             return True
-        if all(self._nodes[name].lossy for name in self._unfinished):
+        if self._is_done():
             self._stop()
         if time.monotonic() - self._last_news < _PATIENCE:
             return False
@@ -196,7 +200,7 @@ class _Launcher:
                 self._terminated = self._terminated or name
                 self._stop()
             case messages.Terminated(name) | messages.Kill(name) if not self._stopping:
-                self._line.send_bytes(encode(messages.Kill(name)))
+                _tell(self._line, messages.Kill(name))
             case messages.Died(name, code):
                 self._mourn(name, code)
 

@@ -43,6 +43,7 @@ class Layout:
         self.outputs = [
             Edge(name, port) for name, node in graph.nodes.items() for port in node.interface.outputs
         ]
+        self.workers = [name for node in graph.nodes.values() for name in self.workers_of(node)]
         self.links: list[Link] = []
         for node in graph.nodes.values():
             self._check(node)

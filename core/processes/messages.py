@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 from msgspec import Meta, Struct, structs
 
 from haartrack.errors import HaartrackError, StageError
-from haartrack.processes.codec import Place, WireError, convert, pack, unpack
+from haartrack.processes.codec import Place, Shared, WireError, convert, pack, unpack
 from haartrack.processes.reports import Progress, RunStatus, StageTimes, WorkerStatus
-from haartrack.values import Bytes, Command, Playback, Track
+from haartrack.values import Command, Playback, Track
 
 VERSION = 1
 MAX_CREDIT = 1024
@@ -220,7 +220,7 @@ def encode(message: Message, place: Place | None = None) -> bytes:
     return pack({"version": VERSION, "type": message.__struct_config__.tag} | structs.asdict(message), place)
 
 
-def decode(data: bytes, shared: Bytes | None = None) -> Message:
+def decode(data: bytes, shared: Shared | None = None) -> Message:
     plain = unpack(data, shared)
     version = plain.get("version") if isinstance(plain, dict) else None
     if not isinstance(version, int):

@@ -12,12 +12,14 @@ import zmq
 
 from haartrack.errors import HaartrackError, StageError
 from haartrack.processes import shares, sockets
+from haartrack.processes.arena import Reader
 from haartrack.processes.codec import WireError, convert
 from haartrack.processes.crew import Crew, Member
 from haartrack.processes.layout import key_of
 from haartrack.processes.messages import Failure, Job, Kill, Left, Message, Ready, Result, decode, encode
 from haartrack.processes.reports import WorkerStatus
 from haartrack.processes.station import Station
+from haartrack.processes.worker import POOL_READER
 from haartrack.values import PerTarget
 
 log = logging.getLogger(__name__)
@@ -73,6 +75,7 @@ class PooledWork:
             f"{node.name}.{name}": port.annotation for name, port in node.interface.outputs.items()
         }
         self._socket = station.bind(zmq.ROUTER, layout.jobs_socket(node.name))
+        self._shared = Reader(station.arena, POOL_READER).lease if station.arena else None
         self._crew: Crew[_Worker] = Crew()
         self._numbers = count(time.monotonic_ns())  # unlike those of any process that this one replaces
         station.chores.append(self._collect)
@@ -161,7 +164,7 @@ class PooledWork:
             route = tuple(frames)
             worker = next((worker for worker in self._crew.members if worker.route == route), None)
             try:
-                self._hear(route, worker, decode(data))
+                self._hear(route, worker, decode(data, self._shared if len(route) == 1 else None))
             except HaartrackError as error:
                 if worker:
                     self._bar(worker, error)

@@ -13,7 +13,7 @@ import zmq
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.processes import messages, sockets
 from haartrack.processes.catalogue import type_name
-from haartrack.processes.edges import PUBLISHER_READER, open_parcel, read_message
+from haartrack.processes.edges import PUBLISHER_READER, Opener
 from haartrack.processes.messages import MAX_CREDIT, Message, decode, encode
 from haartrack.processes.station import Station
 
@@ -50,6 +50,7 @@ class _Publisher:
         self._station = station
         self._frames, self._results = str(graph.frames), str(graph.results)
         self._ports = {str(edge): graph.output(edge) for edge in [graph.results, *station.layout.outputs]}
+        self._opener = Opener(station, {edge: str(edge) for edge in station.layout.outputs}, PUBLISHER_READER)
         self._inbox = station.bind(zmq.PULL, sockets.TAPS)
         self._entrance = station.connect(zmq.PUSH, sockets.ENTRANCE)
         self._outside = station.bind(
@@ -116,11 +117,7 @@ class _Publisher:
             self._entrance.send(encode(messages.Taps(taps)))
 
     def _take(self, data: bytes) -> None:
-        stamp, parcels = read_message(data)
-        values = {
-            edge: open_parcel(self._station, parcel, PUBLISHER_READER, edge, self._ports[edge].annotation)
-            for edge, parcel in parcels.items()
-        }
+        stamp, values = self._opener.open(data)
         self._newest = max(self._newest, stamp.step)
         if not values or stamp.step <= self._published:  # the end, or a replaced worker has made it again
             return

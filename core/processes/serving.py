@@ -37,10 +37,13 @@ def serve_stage(station: Station) -> None:
             if entrance:
                 entrance.send(encode(Done(node.name, stamp.step)))
             _count(station, stamp, began, worked)
+            if node.lossy and station.released:  # it would rather close its file than catch up
+                return
 
 
 def serve_source(station: Station) -> None:
-    sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing points it at the null device)
+    if sys.__stdin__:
+        sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing points it at the null device)
     frames = str(station.layout.graph.frames)
     entrance, outlets = Entrance(station), Outlets(station)
     began = 0.0

@@ -9,7 +9,8 @@ import zmq
 Socket: TypeAlias = zmq.Socket[bytes]
 Context: TypeAlias = zmq.Context[Socket]
 
-_READABLE = int(zmq.POLLIN)  # arithmetic on the flag itself is slow
+# As plain numbers: arithmetic on pyzmq's flags is slow.
+MORE, _READABLE = int(zmq.SNDMORE), int(zmq.POLLIN)
 TICK = 0.1  # seconds that a process waits for a message before it looks around
 
 # Sockets in a run's folder. Edges and stages with workers have numbered ones.

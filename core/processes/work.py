@@ -64,15 +64,18 @@ class LocalWork:
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         outputs: dict[str, Any] = {}
         for call, stage in self._stages:
-            values = {**values, **outputs}
-            inputs = dict.fromkeys(call.interface.inputs) | {p: values[key] for p, key in call.inputs.items()}
-            with blame(call.name):
-                try:
-                    made = call.interface.by_port(stage.step(**inputs))
-                except BlockingIOError:
-                    if inputs:
-                        raise
-                    made = {}
+            if outputs:
+                values = {**values, **outputs}
+            inputs = dict.fromkeys(call.interface.inputs)
+            for port, key in call.inputs.items():
+                inputs[port] = values[key]
+            try:
+                made = call.interface.by_port(stage.step(**inputs))
+            except Exception as error:
+                if isinstance(error, BlockingIOError) and not inputs:
+                    return {}
+                with blame(call.name):
+                    raise
             outputs = {f"{call.name}.{port}": value for port, value in made.items()}
         return outputs
 

@@ -7,14 +7,17 @@ from typing import Any
 import zmq
 
 from haartrack.errors import HaartrackError, blame
-from haartrack.processes.codec import convert
+from haartrack.processes.arena import Writer
+from haartrack.processes.codec import Place, convert
 from haartrack.processes.layout import key_of
 from haartrack.processes.messages import Built, Failure, Job, Ready, Result, decode, encode
 from haartrack.processes.station import Station
 from haartrack.processes.work import Call, LocalWork, Work
 
+POOL_READER = 0  # the only reader of a worker's part of the arena
 
-def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job) -> bytes:
+
+def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Place | None = None) -> bytes:
     """The encoded answer to a job. `types` has the annotation of each of its values."""
     try:
         with blame(stage):
@@ -22,7 +25,7 @@ def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job) -> bytes:
             values = {
                 k: None if plain.get(k) is None else convert(plain[k], kind) for k, kind in types.items()
             }
-            return encode(Result(job.number, work.step(values), work.live))
+            return encode(Result(job.number, work.step(values), work.live), place)
     except HaartrackError as error:
         return encode(Failure.of(error, job.number))
 
@@ -31,7 +34,9 @@ def serve_locally(station: Station) -> None:
     layout = station.layout
     node = layout.graph.nodes[station.name.rpartition(".")[0]]
     types = {key_of(edge): layout.graph.output(edge).annotation for edge in node.inputs.values()}
-    shared = station.arena.whole if station.arena else None
+    shared = station.arena.unleased if station.arena else None
+    port = len(layout.outputs) + layout.workers.index(station.name)
+    writer = Writer(station.arena, port) if station.arena and not station.reborn else None
     with closing(LocalWork([Call.of(node)], layout.seed, station.ask)) as work:
         socket = station.connect(zmq.DEALER, layout.jobs_socket(node.name), sndhwm=4)
 
@@ -46,5 +51,10 @@ def serve_locally(station: Station) -> None:
         while True:
             job = decode(station.receive(socket), shared)
             assert isinstance(job, Job)
-            socket.send(do_job(node.name, work, types, job), copy=False)
+            if writer:
+                writer.begin()
+            answer = do_job(node.name, work, types, job, writer.place if writer else None)
+            if writer:
+                writer.lend(POOL_READER)
+            socket.send(answer, copy=False)
             station.report()

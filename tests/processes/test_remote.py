@@ -10,15 +10,17 @@ from importlib.metadata import version
 import pytest
 import zmq
 
+from haartrack.direct import run_direct
 from haartrack.errors import InputError
-from haartrack.graph import load_graph
+from haartrack.graph import StagePlan, check, load_graph
 from haartrack.processes import RunOptions, messages, run_processes, sockets
 from haartrack.processes.codec import pack
 from haartrack.processes.keys import add_worker, make_keys, worker_options
 from haartrack.processes.remote import serve_remotely
+from haartrack.tools.laps import on_laps
 from support import spawn
 from support.screens import wait_for
-from support.staging import ENDLESS, Program, Run, assert_exact, write_graph
+from support.staging import ENDLESS, Program, Run, assert_exact, row, rows_in, write_graph
 
 slow = pytest.mark.slow
 HEAVY = "scoring.params.row_seconds = 0.0002"  # 40 ms a step
@@ -65,6 +67,17 @@ def test_a_worker_started_first_does_all_the_scoring_from_pixels(cluster):
     assert (status.remote, status.jobs) == (True, 20)
     assert status.sent_bytes / 20 < 2 * 48 * 48 * 8  # the two targets' integral images alone
     assert worker.wait() == 0
+
+
+@slow
+def test_a_remote_worker_rebuilds_the_default_pipeline_s_integral_images_exactly(cluster):
+    cluster.start(Program(cluster.folder, "worker", cluster.address, "--keys", cluster.keys))
+    plan = on_laps("default", frames=40, targets=2)
+    inputs = {"frame": "source.frame", "tracks": "results"}
+    plan.stages["rows"] = StagePlan("support.staging.Rows", {"path": cluster.folder / "rows.txt"}, inputs)
+    plan.stages["scoring"].workers = 0
+    run_processes(graph := check(plan), options=RunOptions(listen=cluster.address, keys=cluster.keys))
+    assert rows_in(cluster.folder / "rows.txt")[:-1] == [row(*it) for it in run_direct(graph.without_sinks())]
 
 
 def test_workers_join_and_die_during_a_run(cluster):

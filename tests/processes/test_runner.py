@@ -2,17 +2,21 @@
 
 import multiprocessing
 import os
+import subprocess
 from queue import SimpleQueue
 
 import pytest
 
+from haartrack.direct import run_direct
 from haartrack.errors import GraphError, InputError, StageError
-from haartrack.graph import load_graph
+from haartrack.graph import StagePlan, check, load_graph
 from haartrack.processes import RunOptions, keeper, run_processes
 from haartrack.processes.arena import SLOTS
 from haartrack.processes.layout import WINDOW
+from haartrack.tools.laps import on_laps
 from haartrack.values import Playback
-from support.staging import ENDLESS, assert_exact, direct_rows, rows_in, write_graph
+from support import spawn
+from support.staging import ENDLESS, assert_exact, direct_rows, row, rows_in, write_graph
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +56,34 @@ def test_frames_are_shared_and_not_sent(tmp_path):
     assert report.stages["source"].sent_bytes < 640 * 480
 
 
+def test_delayed_inputs_start_empty(tmp_path, capfd):
+    lines = [
+        'back.class = "support.staging.Lookback"',
+        'back.inputs.frame = "source.frame"',
+        'back.inputs.earlier = { from = "source.frame", delay = 2 }',
+        'back.inputs.tracks = { from = "results", delay = 3 }',
+    ]
+    run_processes(load_graph(write_graph(tmp_path, 5, *lines)))
+    assert capfd.readouterr().out.splitlines() == ["0 None 0", "1 None 0", "2 0 0", "3 1 1", "4 2 1"]
+
+
+def test_a_source_reads_standard_input(tmp_path):
+    graph = write_graph(tmp_path, 1, 'source.class = "support.staging.Echo"')
+    command = [*spawn.COMMAND, "run", "--pipeline", graph]
+    done = subprocess.run(command, input=b"hello", env=os.environ | {"PYTHONPATH": spawn.ENVIRONMENT["PYTHONPATH"]}, capture_output=True)
+    assert done.stdout == b"hello", done.stderr
+
+
+@pytest.mark.parametrize("workers", [1, 2, *(pytest.param(n, marks=pytest.mark.slow) for n in (3, 8))])
+def test_the_default_pipeline_gives_the_boxes_of_direct_calls(tmp_path, workers):
+    plan = on_laps("default", frames=12, targets=2)
+    inputs = {"frame": "source.frame", "tracks": "results"}
+    plan.stages["rows"] = StagePlan("support.staging.Rows", {"path": tmp_path / "rows.txt"}, inputs)
+    plan.stages["scoring"].workers = workers
+    run_processes(graph := check(plan))
+    assert rows_in(tmp_path / "rows.txt")[:-1] == [row(*step) for step in run_direct(graph.without_sinks())]
+
+
 def test_a_stage_may_keep_every_frame(tmp_path):
     graph = write_graph(tmp_path, 3 * SLOTS, "rows.params.hoard = true", "source.params.size = [48, 48]")
     run_processes(load_graph(graph))
@@ -74,7 +106,8 @@ def test_a_stuck_lossy_sink_holds_nothing_up(tmp_path):
 
 
 def test_a_sink_can_steer_the_run_see_its_status_and_log(tmp_path, caplog):
-    sink = 'meddler = { class = "support.staging.Meddler", inputs = { frame = "source.frame", scores = "scoring.scores" } }'
+    inputs = '{ frame = "source.frame", scores = "scoring.scores" }'
+    sink = f'meddler = {{ class = "support.staging.Meddler", inputs = {inputs} }}'
     steps = []
     run_processes(load_graph(write_graph(tmp_path, ENDLESS, sink)), on_step=steps.append)
     assert (steps[0].targets, steps[-1].targets) == (1, 2)
@@ -127,7 +160,8 @@ def test_a_failure_to_close_is_raised(tmp_path):
         ("raise", 2, "stage 'scoring' failed: ZeroDivisionError: no luck"),
         ("die", 1, r"stage 'scoring' was killed by signal 9 .*5 times on one frame"),
         ("die", 2, r"stage 'scoring.\d' was killed by signal 9 .*5 times on one frame"),
-        ("double", 1, "output scoring.scores: .*array of float32, got float64"),
+        ("list", 1, "output scoring.scores does not have its declared type"),
+        ("double", 2, "worker .scoring.\\d.: .*array of float32, got float64"),
         ("short", 2, "rows for target 0 are not those of its job"),
     ],
 )

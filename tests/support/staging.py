@@ -118,9 +118,18 @@ class Scoring(toys.Brightness):
                 return {target: Scores(it.values[1:]) for target, it in scores.items()}
             case "double":
                 return {target: Scores(it.values.astype(float)) for target, it in scores.items()}
+            case "list":
+                return {target: Scores(it.values.tolist()) for target, it in scores.items()}
             case "wrong":
                 return {target: Scores(1 - it.values) for target, it in scores.items()}
         return scores
+
+
+class Lookback:
+    """Prints which steps it is given beside the present one."""
+
+    def step(self, frame: Frame, earlier: Frame | None, tracks: PerTarget[Track]) -> None:
+        print(frame.step, earlier and earlier.step, len(tracks))
 
 
 class Refusing:

@@ -39,7 +39,9 @@ def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int]:
     enter_run(name)
     with Subscription(name) as subscription, ExitStack() as stack:
         offered = {
-            Edge(*edge.split(".")): known[it] for edge, it in subscription.offered.items() if it in known
+            Edge(edge.partition(".")[0], edge.partition(".")[2]): known[it]
+            for edge, it in subscription.offered.items()
+            if it in known
         }
         calls = [_wire(call, offered) for call in calls]
         remote_control = stack.enter_context(closing(_RemoteControl(name, subscription)))

@@ -1,0 +1,67 @@
+"""Cutting rows into shares, and deciding who gets them."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from haartrack.processes import shares
+from haartrack.processes.crew import Crew, Member
+from haartrack.values import Scores
+
+ROWS = 400_000
+ALONE = 0.1  # seconds that the local worker takes for them
+
+
+@given(st.dictionaries(st.integers(0, 50), st.integers(0, 6), max_size=5), st.sets(st.integers(1, 30)))
+def test_shares_join_into_what_was_cut(counts, cuts):
+    whole = {target: Scores(np.arange(n, dtype=np.float32) + 100 * target) for target, n in counts.items()}
+    total = sum(counts.values())
+    spans = pairwise([0, *sorted(cut for cut in cuts if cut < total), total])
+    pieces = [shares.take(whole, shares.share_of(counts, *span)) for span in spans]
+    joined = shares.join(pieces, shares.row_counts(whole))
+    assert list(joined) == list(whole)
+    assert shares.identical(joined, whole)
+
+
+@given(st.integers(0, 1000), st.lists(st.tuples(st.booleans(), st.floats(1, 1e7)), min_size=1, max_size=8))
+def test_every_row_is_given_once(rows, workers):
+    crew = Crew()
+    crew.members = [Member("", remote, benched=False, speed=speed) for remote, speed in workers]
+    spans = crew.divide(rows, crew.free(now=0))
+    assert [row for _, start, stop in spans for row in range(start, stop)] == list(range(rows))
+
+
+def simulate(latency, slowness, steps=200):
+    """Each step's seconds, with a local worker and one remote."""
+    crew, now, durations = Crew(), 0.0, []
+    local, remote = crew.members = [Member("", False, benched=False), Member("", True, benched=True)]
+
+    def seconds(member, rows):
+        return rows / ROWS * ALONE if member is local else latency + slowness * rows / ROWS * ALONE
+
+    for _ in range(steps):
+        jobs = [(member, stop - start) for member, start, stop in crew.divide(ROWS, crew.free(now))]
+        trials = list(crew.trials(ROWS, now))
+        for member, rows in jobs:
+            member.measure(rows, seconds(member, rows))
+        crew.step_seconds = max(seconds(*job) for job in jobs)
+        for _, rows in trials:
+            if seconds(remote, rows) < crew.step_seconds:
+                crew.pass_trial(remote, rows, seconds(remote, rows), now)
+        now += crew.step_seconds
+        durations.append(crew.step_seconds)
+    return durations
+
+
+@given(st.floats(0, 0.3), st.floats(0.1, 200))
+def test_no_remote_worker_makes_any_step_slower(latency, slowness):
+    assert max(simulate(latency, slowness)) <= ALONE
+
+
+@pytest.mark.parametrize(("latency", "slowness"), [(0, 1), (0, 0.25), (0, 4), (0.02, 1), (0.05, 1)])
+def test_shares_settle_near_the_best_split(latency, slowness):
+    best = (latency + slowness * ALONE) / (1 + slowness)  # where both finish together
+    assert simulate(latency, slowness)[-1] == pytest.approx(best, rel=0.1)
