@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+from setproctitle import setproctitle
 from threadpoolctl import threadpool_limits
 
 from haartrack.processes import sockets
@@ -86,6 +87,7 @@ def _start(target: Callable[..., None], *args: Any) -> BaseProcess:
 
 
 def _keep(layout: Layout, roles: list[Role], launcher: Connection, launcher_pid: int) -> None:
+    _name_process(layout, "keeper")
     # A terminal signals all of a run's processes. The launcher alone acts on that, or dies of it.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -93,9 +95,8 @@ def _keep(layout: Layout, roles: list[Role], launcher: Connection, launcher_pid:
     # A progress bar may have redirected these, and its thread may have held their locks at the fork.
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
         file = descriptor if getattr(sys, f"__{name}__") else os.devnull
-        stream = open(file, "w", 1, errors="backslashreplace", closefd=file != descriptor)  # noqa: SIM115, PTH123
+        stream = open(file, "w", 1, errors="backslashreplace", closefd=file != descriptor)  # noqa: SIM115
         setattr(sys, name, stream)
-    _name_process("keeper")
     gc.freeze()  # or each child's collector would copy the pages that they share
     keeper = _Keeper(layout, roles, launcher)
     grace = SINK_GRACE
@@ -107,7 +108,7 @@ def _keep(layout: Layout, roles: list[Role], launcher: Connection, launcher_pid:
 
 
 def _live(post: Post, work: Callable[[Station], None]) -> None:
-    _name_process(post.name)
+    _name_process(post.layout, post.name)
     if START_METHOD == "spawn":
         cv2.setNumThreads(1)
         threadpool_limits(1)
@@ -115,10 +116,9 @@ def _live(post: Post, work: Callable[[Station], None]) -> None:
         Station(post, context).run(work)
 
 
-def _name_process(name: str) -> None:
-    """What `top` and `pstree` show on Linux."""
-    with suppress(OSError):
-        Path("/proc/self/comm").write_text(f"ht:{name.strip('()')}")
+def _name_process(layout: Layout, name: str) -> None:
+    """What `ps` and `top` show. A fork keeps the launcher's command line, which may hold a password."""
+    setproctitle(f"haartrack {name.strip('()')} of {layout.folder.name}")
 
 
 class _Keeper:

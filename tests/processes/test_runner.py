@@ -70,7 +70,12 @@ def test_delayed_inputs_start_empty(tmp_path, capfd):
 def test_a_source_reads_standard_input(tmp_path):
     graph = write_graph(tmp_path, 1, 'source.class = "support.staging.Echo"')
     command = [*spawn.COMMAND, "run", "--pipeline", graph]
-    done = subprocess.run(command, input=b"hello", env=os.environ | {"PYTHONPATH": spawn.ENVIRONMENT["PYTHONPATH"]}, capture_output=True)
+    done = subprocess.run(
+        command,
+        input=b"hello",
+        env=os.environ | {"PYTHONPATH": spawn.ENVIRONMENT["PYTHONPATH"]},
+        capture_output=True,
+    )
     assert done.stdout == b"hello", done.stderr
 
 

@@ -65,7 +65,6 @@ def test_ctrl_c_while_reconnecting_keeps_the_rows_and_the_password(tmp_path, run
     assert "Traceback" not in said
     assert len(rows(tmp_path)) >= 3
     assert PASSWORD not in said + (tmp_path / "tracks.csv").read_text()
-    pytest.xfail("a fork keeps its parent's command line") if PASSWORD in "".join(children) else None
     assert not [line for line in children if PASSWORD in line]
 
 
