@@ -45,14 +45,14 @@ class Timing:
 
     @property
     def scoring(self) -> float:
-        """Seconds a frame in the scoring stage, with its transport."""
+        """Seconds a frame in the scoring stage, with its transport. The first frame has nothing to score."""
         times = self.report.stages["scoring"]
-        return (times.work + times.transport) / times.steps
+        return (times.work + times.transport) / (times.steps - 1)
 
     @property
     def job_bytes(self) -> float:
         (worker,) = self.report.workers["scoring"]
-        return worker.sent_bytes / worker.jobs
+        return worker.sent_bytes / (worker.jobs - 1)
 
 
 @dataclass(frozen=True)
