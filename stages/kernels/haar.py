@@ -1,0 +1,184 @@
+"""Viola and Jones's Haar features on a grey integral image, for many samples at once.
+
+A sample is a box of SIDE × SIDE window pixels. Features have their corners on a lattice over that box, so a
+sample is read from the integral image once, as CORNERS numbers, and each feature is a weighted sum of
+at most nine of them.
+"""
+
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from haartrack.jit import Floats1, Floats2, Floats3, Ints1, Ints2, Out, inline, kernel
+from haartrack.values import Bools, Floats, Ints
+
+CELLS = 12  # along each side of the lattice
+CELL = 4  # window pixels
+SIDE = CELLS * CELL
+CORNERS = (CELLS + 1) ** 2
+_TAPS = 9
+_CHUNK = 384  # samples whose corners fit in the processor's cache together
+
+
+class Kind(IntEnum):
+    TWO_ACROSS = 0
+    TWO_DOWN = 1
+    THREE_ACROSS = 2
+    THREE_DOWN = 3
+    FOUR = 4
+
+
+# The weight of each rectangle. They sum to zero, so adding a constant to the image changes no feature.
+PATTERNS = {
+    Kind.TWO_ACROSS: np.array([[1, -1]]),
+    Kind.TWO_DOWN: np.array([[1], [-1]]),
+    Kind.THREE_ACROSS: np.array([[-1, 2, -1]]),
+    Kind.THREE_DOWN: np.array([[-1], [2], [-1]]),
+    Kind.FOUR: np.array([[1, -1], [-1, 1]]),
+}
+
+
+class Dictionary(NamedTuple):
+    """Every feature on the lattice. Elsewhere a feature is its row in these arrays."""
+
+    kinds: Ints  # (F,)
+    rectangles: Ints  # (F, 4): x, y, w, h in cells
+    taps: Ints  # (F, 9): the corners that it reads
+    weights: Floats  # (F, 9)
+
+
+def placements(kind: Kind, base: int) -> Ints:
+    """(P, 4): x, y, w, h of every position and size that a kind can take on a base × base grid."""
+    down, across = (
+        np.array([(at, size) for size in range(parts, base + 1, parts) for at in range(base - size + 1)])
+        for parts in PATTERNS[kind].shape
+    )
+    (x, w), (y, h) = np.tile(across, (len(down), 1)).T, np.repeat(down, len(across), axis=0).T
+    return np.column_stack((x, y, w, h)).astype(np.int32)
+
+
+@cache
+def dictionary() -> Dictionary:
+    parts = []
+    for kind, pattern in PATTERNS.items():
+        rectangles = placements(kind, CELLS)
+        x, y, w, h = rectangles.T[:, :, None]
+        # A rectangle's sum is a second difference of the integral image, so the corners' weights are too.
+        signs = np.diff(np.diff(np.pad(pattern, 1), axis=0), axis=1)
+        row, column = np.indices(signs.shape).reshape(2, -1)
+        taps, weights = np.zeros((2, len(rectangles), _TAPS), np.int32)
+        down, across = y + row * h // pattern.shape[0], x + column * w // pattern.shape[1]
+        taps[:, : signs.size], weights[:, : signs.size] = down * (CELLS + 1) + across, signs.ravel()
+        parts.append((np.full(len(taps), kind, np.int32), rectangles, taps, weights.astype(np.float32)))
+    return Dictionary(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def covered(features: Ints, mask: Bools) -> Floats:
+    """The share of each feature's support that lies under `mask`, a grid of any size over the box."""
+    x, y, w, h = dictionary().rectangles[features].T
+    rows, columns = (np.rint(np.linspace(0, size, CELLS + 1)).astype(int) for size in mask.shape)
+    sums = np.zeros((mask.shape[0] + 1, mask.shape[1] + 1), np.float32)
+    sums[1:, 1:] = mask.cumsum(axis=0).cumsum(axis=1)
+    top, bottom, left, right = rows[y], rows[y + h], columns[x], columns[x + w]
+    under = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    shares: Floats = under / np.maximum((bottom - top) * (right - left), 1).astype(np.float32)
+    return shares
+
+
+def read_corners(tables: Floats, places: Ints) -> Floats:
+    """(N, CORNERS): the lattice of each sample, whose place is its table, its left edge and its top edge."""
+    # Stored corner by corner, so that the kernels work on many samples in one instruction.
+    corners = np.empty((CORNERS, len(places)), np.float32)
+    if places.shape[1:] != (3,) or not _read_corners(tables, places, corners):
+        raise ValueError("a sample lies outside its integral image")
+    return corners.T
+
+
+def feature_values(corners: Floats, features: Ints) -> Floats:
+    """(N, M): each feature's value v_i(z) on each sample."""
+    values = np.empty((len(features), len(corners)), np.float32)
+    _feature_values(*_checked(corners, features), values)
+    return values.T
+
+
+def vote(corners: Floats, features: Ints, low: Floats, high: Floats, votes: Floats) -> Floats:
+    """(N,): for each sample, the sum of the votes of the features whose value lies from `low` to `high`."""
+    if not low.shape == high.shape == votes.shape == features.shape:
+        raise ValueError("each feature needs two bounds and a vote")
+    totals = np.zeros(len(corners), np.float32)
+    _vote(*_checked(corners, features), low, high, votes, totals)
+    return totals
+
+
+def _checked(corners: Floats, features: Ints) -> tuple[Floats, Ints, Ints, Floats]:
+    _, _, taps, weights = dictionary()
+    if corners.shape[1:] != (CORNERS,):
+        raise ValueError(f"a sample has {CORNERS} corners")
+    if features.dtype != np.int32 or features.view(np.uint32).max(initial=0) >= len(taps):
+        raise ValueError("a feature is not in the dictionary")
+    return np.ascontiguousarray(corners.T), features, taps, weights
+
+
+@kernel
+def _read_corners(tables: Floats3, places: Ints2, corners: Out[Floats2]) -> bool:
+    count, height, width = tables.shape
+    origins = np.empty(len(places), np.uint64)
+    for sample in range(len(places)):
+        table, left, top = places[sample, 0], places[sample, 1], places[sample, 2]
+        if not (0 <= table < count and 0 <= left < width - SIDE and 0 <= top < height - SIDE):
+            return False
+        origins[sample] = (table * height + top) * width + left
+    flat = tables.ravel()
+    for corner in range(CORNERS):
+        row, column = divmod(corner, CELLS + 1)
+        shifted, out = flat[(row * width + column) * CELL :], corners[corner]
+        for sample in range(len(origins)):
+            out[sample] = shifted[origins[sample]]
+    return True
+
+
+@inline
+def _evaluate(corners: Floats2, taps: Ints1, weights: Floats1, first: int, values: Floats1) -> None:
+    """One feature on the samples from `first` on. Spelt out, because only then is the loop vectorised."""
+    a, b, c, d, e, f, g, h, i = to_fixed_tuple(taps, _TAPS)
+    w = to_fixed_tuple(weights, _TAPS)
+    for n in range(len(values)):
+        z = np.uint64(first + n)
+        values[n] = (
+            (w[0] * corners[a, z] + w[1] * corners[b, z] + w[2] * corners[c, z])
+            + (w[3] * corners[d, z] + w[4] * corners[e, z] + w[5] * corners[f, z])
+            + (w[6] * corners[g, z] + w[7] * corners[h, z] + w[8] * corners[i, z])
+        )
+
+
+@kernel
+def _feature_values(
+    corners: Floats2, features: Ints1, taps: Ints2, weights: Floats2, values: Out[Floats2]
+) -> None:
+    for m, feature in enumerate(features):
+        _evaluate(corners, taps[feature], weights[feature], 0, values[m])
+
+
+@kernel
+def _vote(
+    corners: Floats2,
+    features: Ints1,
+    taps: Ints2,
+    weights: Floats2,
+    low: Floats1,
+    high: Floats1,
+    votes: Floats1,
+    totals: Out[Floats1],
+) -> None:
+    buffer = np.empty(_CHUNK, np.float32)
+    for first in range(0, len(totals), _CHUNK):
+        total = totals[first : first + _CHUNK]
+        values = buffer[: len(total)]
+        for m, feature in enumerate(features):
+            _evaluate(corners, taps[feature], weights[feature], first, values)
+            least, most, weight = low[m], high[m], votes[m]
+            for n in range(len(total)):
+                total[n] += weight * np.float32((least <= values[n]) & (values[n] <= most))

@@ -1,0 +1,32 @@
+"""The verification step (section 5): score the particles, and keep what they saw."""
+
+from typing import ClassVar, NamedTuple
+
+from haartrack.stages.grey import Ensemble, GreyIntegrals
+from haartrack.stages.grey.scoring import scores_of
+from haartrack.stages.wang.values import Observations
+from haartrack.values import Particles, PerTarget, Scores
+
+
+class Verified(NamedTuple):
+    scores: PerTarget[Scores]
+    observations: PerTarget[Observations]
+
+
+class Verification:
+    """w(z) = Σ h_m(z) / M (eq. 4). Reselection reuses the observations as its negative examples."""
+
+    divides: ClassVar[str] = "particles"
+
+    def step(
+        self,
+        particles: PerTarget[Particles],
+        integrals: PerTarget[GreyIntegrals],
+        models: PerTarget[Ensemble],
+    ) -> Verified:
+        verified = Verified({}, {})
+        for target, cloud in particles.items():
+            corners = integrals[target].observe(cloud)
+            verified.scores[target] = scores_of(corners, models.get(target))
+            verified.observations[target] = Observations(corners)
+        return verified

@@ -1,0 +1,38 @@
+"""The patches that the local model describes: the target, resampled to a small grey square."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from haartrack.stages.kernels.windows import cut_windows, window_affine
+from haartrack.values import Box, Bytes, Windows
+
+PATCH = 40  # pixels along a side
+# The standard deviations of a training patch's jitter.
+MOVES = (0.02, 0.02, 0.025, 0.04)  # across, down and in size, as shares of the box; the angle, in radians
+GAIN = 0.08  # of the brightness
+
+
+class View(NamedTuple):
+    """The target in one frame."""
+
+    windows: Windows  # the first is upright and holds the box
+    box: Box
+
+    def patch(self, across: float = 0, down: float = 0, growth: float = 0, angle: float = 0) -> Bytes:
+        (stride_x, _, left), (_, stride_y, top) = self.windows.affines[0].tolist()
+        (x, y), (width, height) = self.box.centre, self.box[2:]
+        centre = (x + across * width - left) / stride_x, (y + down * height - top) / stride_y
+        stride = (1 + growth) * width / stride_x / PATCH, (1 + growth) * height / stride_y / PATCH
+        affine = window_affine(centre, stride, (PATCH, PATCH), angle)
+        patch: Bytes = cut_windows(self.windows.pixels[0], affine[None], (PATCH, PATCH), grey=True)[0]
+        return patch
+
+
+def jittered(views: Sequence[View], count: int, random: np.random.Generator) -> Bytes:
+    """(count, PATCH, PATCH): the views in turn, each time a little moved, turned, resized and brightened."""
+    moves = (random.standard_normal((count, len(MOVES))) * MOVES).tolist()
+    patches = np.array([views[n % len(views)].patch(*move) for n, move in enumerate(moves)])
+    gains = np.exp(GAIN * random.standard_normal((count, 1, 1), np.float32))
+    return np.rint(patches * gains).clip(0, 255).astype(np.uint8)

@@ -1,0 +1,104 @@
+"""Localisation (section 3.1): try a grid of places around the last one, and take the best response."""
+
+import math
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Annotated
+
+import cv2
+import numpy as np
+from msgspec import Meta
+
+from haartrack.stages.grey.proposal import Count, Proposal, grey_windows, kept_in_frame
+from haartrack.stages.kernels.haar import SIDE
+from haartrack.values import Box, Floats, Frame, Particles, PerTarget, Scores, Track, Windows
+
+SURROUND = SIDE // 2  # window pixels from the target to its furthest negative examples
+
+
+@dataclass(frozen=True)
+class SearchParams:
+    count: Count = 2401  # 49 × 49; higher places the box more finely, down to one window pixel
+    reach: Annotated[float, Meta(gt=0, le=1.5)] = 0.75  # in sides of the box; higher needs more particles
+
+
+@dataclass
+class SearchRegion:
+    """Put the particles on a grid around the box that each target last had. Its size never changes."""
+
+    params: SearchParams
+    last: PerTarget[Box] = field(default_factory=dict, init=False)
+
+    def step(self, frame: Frame, tracks: PerTarget[Track]) -> Proposal:
+        given = {command.target: command.box for command in frame.commands}
+        reach = math.ceil(self.params.reach * SIDE)
+        offsets, margin = _grid(self.params.count, reach), reach + SURROUND
+        proposal = Proposal({}, {})
+        self.last = {
+            target: given.get(target) or kept_in_frame(tracks[target].box or self.last[target], frame)
+            for target in frame.labels
+        }
+        for target, box in self.last.items():
+            boxes = np.empty((len(offsets), 4), np.float32)
+            for axis, (centre, side) in enumerate(zip(box.centre, box[2:], strict=True)):
+                boxes[:, axis], boxes[:, axis + 2] = centre + offsets[:, axis] * (side / SIDE), side
+            proposal.particles[target] = Particles(boxes, np.zeros(len(boxes), np.int32))
+            proposal.windows[target] = grey_windows(frame, box, (margin, margin), given=given.get(target))
+        return proposal
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """The strong classifier's best answer in the search region."""
+
+    box: Box
+    confidence: float  # the share of the votes; above a half, the classifier says "object"
+
+
+@dataclass(frozen=True)
+class ResponseParams:
+    smoothing: Annotated[float, Meta(gt=0, le=12)] = 1.5  # in window pixels; higher ignores narrow peaks
+
+
+@dataclass
+class BestResponse:
+    """Move each box to the maximum of its smoothed confidence map."""
+
+    params: ResponseParams
+
+    def step(
+        self, particles: PerTarget[Particles], scores: PerTarget[Scores], windows: PerTarget[Windows]
+    ) -> PerTarget[Response]:
+        return {
+            target: Response(cut.given, 1.0)
+            if cut.given
+            else self._best(particles[target], scores[target], cut)
+            for target, cut in windows.items()
+        }
+
+    def _best(self, particles: Particles, scores: Scores, windows: Windows) -> Response:
+        (across, _, left), (_, down, top) = windows.affines[0].tolist()
+        columns = np.rint((particles.boxes[:, 0] - left) / across).astype(np.intp)
+        rows = np.rint((particles.boxes[:, 1] - top) / down).astype(np.intp)
+        columns, rows = columns - columns.min(), rows - rows.min()
+        # Dividing by a blurred map of where the particles are allows for the gaps and the edges.
+        maps = np.zeros((2, rows.max() + 1, columns.max() + 1), np.float32)
+        places = rows * maps.shape[2] + columns
+        maps[0].put(places, scores.values)
+        maps[1].put(places, 1)
+        confidence, cover = (
+            cv2.GaussianBlur(one, (0, 0), self.params.smoothing).take(places) for one in maps
+        )
+        # The grid starts at its centre, so that a tie leaves the box where it was.
+        best = int(np.round(confidence / cover, 5).argmax())
+        x, y = particles.boxes[best, :2].tolist()
+        return Response(Box.around(x, y, across * SIDE, down * SIDE), min(float(scores.values[best]), 1.0))
+
+
+@lru_cache(maxsize=4)
+def _grid(count: int, reach: int) -> Floats:
+    """(count, 2): whole offsets of up to `reach` each way, as evenly spaced as can be, nearest first."""
+    half = math.ceil((math.sqrt(count) - 1) / 2)
+    steps = np.rint(np.arange(-half, half + 1) * reach / max(half, 1)).astype(np.float32)
+    offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    return offsets[np.argsort(np.hypot(*offsets.T), kind="stable")[:count]]
