@@ -93,6 +93,7 @@ def test_a_stage_that_raises_is_named(runner, tmp_path):
 @pytest.mark.parametrize(
     ("option", "name", "read"), [("--out", "a.csv", whole_rows), ("--record", "a.mp4", frame_times)]
 )
+@pytest.mark.slow
 def test_running_out_of_room_is_explained_and_spoils_nothing(runner, option, name, read, tmp_path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))

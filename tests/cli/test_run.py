@@ -100,6 +100,7 @@ def test_a_terminal_gets_a_progress_bar(folder):
 
 
 @each_runner
+@pytest.mark.slow
 def test_the_viewers_keys_pause_step_and_quit(runner, folder):
     def count():
         return len(rows(folder / "a.csv"))
