@@ -32,6 +32,7 @@ class Stamp(NamedTuple):
     born: float  # on the host's monotonic clock
     skipped: list[str]  # lossy sinks that have no room for it
     taps: list[str]  # outputs that the publisher wants of it
+    preview: bool
 
 
 _encode = edge_encoder()

@@ -55,7 +55,7 @@ class Entrance(SimpleQueue[Request]):
         for name, steps in self._awaited.items():
             if name not in skipped and (taps or name != PUBLISHER):
                 steps.append(frame.step)
-        return Stamp(frame.step, frame.index, frame.total, time.monotonic(), skipped, taps)
+        return Stamp(frame.step, frame.index, frame.total, time.monotonic(), skipped, taps, frame.preview)
 
     def _catch_up(self) -> None:
         for (data,) in sockets.arrived(self._socket):

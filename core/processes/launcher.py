@@ -234,7 +234,7 @@ class _Launcher:
             self._stop()
             return
         if isinstance(request, Playback):
-            self._paused = request is not Playback.RESUME
+            self._paused = request.leaves_paused(self._paused)
         self._entrance.send(encode(messages.Ask(request)))
 
     def _stop(self) -> None:

@@ -80,6 +80,7 @@ class Ledger:
         seconds = max(until, time.monotonic() - 1) - since
         return StageStatus(
             name=name,
+            inputs=tuple((link.producer, link.delay) for link in self._layout.links if link.consumer == name),
             pid=self.pids.get(name),
             steps=new.steps,
             rate=steps / seconds if steps else 0.0,

@@ -20,6 +20,7 @@ class Progress:
     total: int | None  # frames that the run expects, if the source knows
     targets: int
     lost: int  # how many of those targets are lost
+    preview: bool = False  # the frame was only shown, and will come again
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,7 @@ class StageStatus:
     """A stage over the last few seconds."""
 
     name: str
+    inputs: tuple[tuple[str, int], ...]  # the stages that it reads, each with its delay
     pid: int | None
     steps: int
     rate: float  # steps a second

@@ -46,14 +46,15 @@ def serve_source(station: Station) -> None:
         sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing points it at the null device)
     frames = str(station.layout.graph.frames)
     entrance, outlets = Entrance(station), Outlets(station)
-    began = 0.0
+    reading = 0.0  # seconds; the feed may then hold the frame through a pause
 
     def read() -> Frame | None:
-        nonlocal began
+        nonlocal reading
         began = time.monotonic()
         if not (outputs := work.step({})):
             entrance.look_around()
             raise BlockingIOError
+        reading = time.monotonic() - began
         frame: Frame | None = outputs[frames]
         return frame
 
@@ -68,7 +69,8 @@ def serve_source(station: Station) -> None:
             if frame.commands or frame.step == 0:
                 station.tell(Targets(frame.labels, (frame.image.shape[1], frame.image.shape[0])))
             outlets.send(stamp, {frames: frame})
-            station.tally.waiting += began - waited
+            began = stamp.born - reading
+            station.tally.waiting += max(began - waited, 0)
             _count(station, stamp, began, stamp.born)
 
 
@@ -92,7 +94,7 @@ def _working(station: Station, outlets: Outlets) -> Iterator[Work]:
 
 def _progress(stamp: Stamp, tracks: PerTarget[Track]) -> Progress:
     lost = sum(track.state is State.LOST for track in tracks.values())
-    return Progress(stamp.step, stamp.frame, stamp.total, len(tracks), lost)
+    return Progress(stamp.step, stamp.frame, stamp.total, len(tracks), lost, stamp.preview)
 
 
 def _count(station: Station, stamp: Stamp, began: float, worked: float) -> None:

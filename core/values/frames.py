@@ -21,7 +21,13 @@ class Playback(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     STEP = "step"  # one frame, then pause
+    PREVIEW = "preview"  # before the first frame: show it without using it up, then pause
+    PACE = "pace"  # play a file at its own rate
+    RUSH = "rush"  # flat out, as a run begins
     STOP = "stop"  # end the run as if the video had ended
+
+    def leaves_paused(self, paused: bool) -> bool:
+        return paused if self in (Playback.PACE, Playback.RUSH) else self is not Playback.RESUME
 
 
 Request: TypeAlias = Command | Playback
@@ -38,3 +44,5 @@ class Frame:
     total: int | None = None  # frames that the run expects, if the source knows
     step: int = 0  # set by the runner: counts from 0 without gaps
     labels: PerTarget[str] = field(default_factory=dict)  # set by the runner: every current target
+    paused: bool = False  # set by the runner: the run pauses after this frame
+    preview: bool = False  # set by the runner: shown to draw on, and sent again, so no sink should keep it

@@ -34,6 +34,8 @@ class Recorder:
         scores: PerTarget[Scores] | None = None,
         models: PerTarget[Model] | None = None,
     ) -> None:
+        if frame.preview:
+            return
         image = annotate(frame, tracks, self._layers, particles, scores, models)
         with writing(self._path):
             self._encoder = self._encoder or Encoder(self._path, (image.shape[1], image.shape[0]))

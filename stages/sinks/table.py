@@ -46,6 +46,8 @@ class TableSink:
         self._file: GrowingFile | None = None
 
     def step(self, frame: Frame, tracks: PerTarget[Track]) -> None:
+        if frame.preview:
+            return
         self._writer.write(Step.of(frame, tracks))
         with writing(self._path):
             self._file = self._file or GrowingFile(self._path)

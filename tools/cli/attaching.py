@@ -76,7 +76,7 @@ class _RemoteControl:
             self._subscription.cancel()
             return
         if isinstance(request, Playback):
-            self._paused = request is not Playback.RESUME
+            self._paused = request.leaves_paused(self._paused)
         with suppress(HaartrackError):  # the run has ended
             send_request(self._name, request)
 
