@@ -1,6 +1,6 @@
 """Draw tracks on a frame, and the layers that show how the tracker found them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -58,15 +58,7 @@ def annotate(
 ) -> Bytes:
     """A copy of the picture with each target's box, id and state, over the layers asked for."""
     canvas = Canvas(frame.image)
-    for target, track in tracks.items():
-        if "particles" in layers and particles and target in particles:
-            canvas.particles(particles[target], (scores or {}).get(target))
-        if "features" in layers and track.box and models and target in models:
-            canvas.features(track.box, models[target])
-        if "mask" in layers and track.box and track.mask is not None:
-            canvas.mask(track.box, track.mask)
-        for threat in track.threats if "threats" in layers else ():
-            canvas.outline(threat, THREAT, thin=True)
+    canvas.layers(layers, tracks, particles, scores, models)
     lost = []
     for target, track in sorted(tracks.items()):
         caption = " ".join(filter(None, (str(target), frame.labels.get(target, "")[:40], track.state)))
@@ -81,10 +73,28 @@ def annotate(
 class Canvas:
     """A copy of a picture to draw on. Lines and letters grow with it, to look the same on any screen."""
 
-    def __init__(self, image: Bytes) -> None:
+    def __init__(self, image: Bytes, boldness: float = 1.0) -> None:
         self.image = image.copy()
-        self._scale = max(max(image.shape[:2]) / 960, 0.8)
+        self._scale = boldness * max(max(image.shape[:2]) / 960, 0.8)
         self._pen = round(self._scale)
+
+    def layers(
+        self,
+        layers: Container[str],
+        tracks: PerTarget[Track],
+        particles: PerTarget[Particles] | None,
+        scores: PerTarget[Scores] | None,
+        models: PerTarget[Model] | None,
+    ) -> None:
+        for target, track in tracks.items():
+            if "particles" in layers and particles and target in particles:
+                self.particles(particles[target], (scores or {}).get(target))
+            if "features" in layers and track.box and models and target in models:
+                self.features(track.box, models[target])
+            if "mask" in layers and track.box and track.mask is not None:
+                self.mask(track.box, track.mask)
+            for threat in track.threats if "threats" in layers else ():
+                self.outline(threat, THREAT, thin=True)
 
     def target(self, box: Box, caption: str, colour: Colour) -> None:
         self.outline(box, colour)

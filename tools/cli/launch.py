@@ -21,6 +21,7 @@ from haartrack.tools.cli.outputs import check_outputs, outputs
 from haartrack.tools.cli.profile import timed, times_table, work_table
 from haartrack.tools.cli.progress import Tally, say
 from haartrack.tools.cli.targets import settle_targets
+from haartrack.tools.cli.web import with_page
 from haartrack.tools.cli.wiring import wire_sinks
 from haartrack.values import Request, State
 
@@ -41,7 +42,11 @@ def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = 
     graph = settle_targets(graph, may_come_later="web" in graph.nodes or bool(named_stream))
     with ending_at_once():
         load_kernels(lambda: say(COMPILING))
+    with with_page(graph, direct=options is None) as graph:
+        _run(graph, seed, options, profile)
 
+
+def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> None:
     paths = outputs(graph)
     requests: SimpleQueue[Request] = SimpleQueue()
     # Rows that are printed to the terminal would run through the bar.
@@ -51,7 +56,7 @@ def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = 
             times = _run_direct(graph, seed, requests, tally)
         else:
             report = run_processes(
-                graph, seed, requests, options, lambda step: tally.count(step.total, step.lost)
+                graph, seed, requests, options, lambda it: tally.count(it.total, it.lost, it.preview)
             )
             times = times_table(report.stages, tally.frames)
 
@@ -70,7 +75,8 @@ def _run_direct(graph: Graph, seed: int, requests: SimpleQueue[Request], tally: 
     graph, work = timed(graph)
     with closing(run_direct(graph, seed, requests)) as steps:
         for frame, tracks in steps:
-            tally.count(frame.total, sum(track.state is State.LOST for track in tracks.values()))
+            lost = sum(track.state is State.LOST for track in tracks.values())
+            tally.count(frame.total, lost, frame.preview)
     return work_table(work, tally.frames)
 
 

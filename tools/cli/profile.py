@@ -33,6 +33,8 @@ class _TimedStage:
 
 def timed(graph: Graph) -> tuple[Graph, dict[str, float]]:
     """For direct calls: the graph with a clock on every stage, and the seconds that those add to."""
+    if isinstance(graph.source, _TimedNode):
+        return graph, graph.source.work
     work = dict.fromkeys(graph.nodes, 0.0)
     nodes = {name: _TimedNode(**vars(node), work=work) for name, node in graph.nodes.items()}
     return replace(graph, nodes=nodes), work

@@ -38,7 +38,9 @@ class Tally:
         if not self._bar.disable:
             self._bar.stop()
 
-    def count(self, total: int | None, lost: int) -> None:
+    def count(self, total: int | None, lost: int, preview: bool) -> None:
+        if preview:  # the frame will come again
+            return
         self._last = time.perf_counter()
         self._first = self._first or self._last
         self.frames += 1

@@ -46,6 +46,7 @@ def command(
     """
     from haartrack.graph import Plan, StagePlan
     from haartrack.tools.cli.attaching import attach
+    from haartrack.tools.cli.web import with_attached_page
     from haartrack.tools.cli.wiring import SinkOptions, add_sinks
 
     plan = Plan("the attached sinks")
@@ -58,5 +59,6 @@ def command(
         raise InputError("say what to attach: --out, --record, --view, --web or --sink")
     for key, value in options.parse_settings(settings).items():
         plan.set(key, value)
-    frames, missed = attach(name, plan, pipeline or ())
-    print(f"Detached after {frames} frames; {missed} more were missed.", file=sys.stderr)
+    with with_attached_page(plan, name):
+        frames, missed = attach(name, plan, pipeline or ())
+        print(f"Detached after {frames} frames; {missed} more were missed.", file=sys.stderr)

@@ -89,6 +89,8 @@ def command(
     if in_process and needs_processes:
         raise InputError("--workers, --name, --listen and --keys need processes: leave out --in-process")
     plan = read_plan(pipeline)
+    if web is not None:  # no graph file declares this sink, and a setting may name it
+        add_sinks(plan, SinkOptions(web=web))
     for key, value in options.parse_settings(settings).items():
         plan.set(key, value)
     first = [options.parse_box(text) for text in box] if box else None

@@ -1,0 +1,54 @@
+// The WebSocket. The server sends an update only when the page has room, so each is answered with "shown".
+
+const RETRY = 400; // milliseconds
+const SILENCE = 6000; // the server says something twice a second
+
+export class Link {
+  #socket;
+  #watchdog;
+  #queue = Promise.resolve();
+
+  /** `onUpdate(header, bitmap)` gets each update in order, and `onDown()` hears when none can come. */
+  constructor({ onOpen, onUpdate, onDown }) {
+    Object.assign(this, { onOpen, onUpdate, onDown, wanted: true });
+    this.#connect();
+  }
+
+  send(order) {
+    if (this.#socket.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(order));
+  }
+
+  #connect() {
+    const address = new URL("socket", location.href);
+    address.protocol = address.protocol.replace("http", "ws");
+    const socket = (this.#socket = new WebSocket(address));
+    socket.binaryType = "arraybuffer";
+    socket.onopen = () => this.onOpen();
+    socket.onmessage = ({ data }) => this.#enqueue(() => this.#take(data));
+    socket.onclose = () => {
+      this.#enqueue(() => this.onDown());
+      if (this.wanted) setTimeout(() => this.#connect(), RETRY);
+    };
+  }
+
+  #enqueue(work) {
+    this.#queue = this.#queue.then(work).catch(reportError);
+  }
+
+  async #take(data) {
+    clearTimeout(this.#watchdog);
+    const end = 4 + new DataView(data).getUint32(0);
+    const header = JSON.parse(new TextDecoder().decode(data.slice(4, end)));
+    try {
+      const jpeg = header.picture && new Blob([data.slice(end)], { type: "image/jpeg" });
+      this.onUpdate(header, jpeg && (await createImageBitmap(jpeg)));
+    } finally {
+      // A hidden tab gets no animation frames, so it costs the run nothing.
+      requestAnimationFrame(() => {
+        this.send({ do: "shown" });
+        clearTimeout(this.#watchdog);
+        this.#watchdog = setTimeout(() => this.onDown(), SILENCE);
+      });
+    }
+  }
+}

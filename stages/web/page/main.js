@@ -1,0 +1,198 @@
+// The page's state, and what each control does to it.
+//
+// An edit is a draft until the run next moves. Drawing pauses the run, and boxes are sent with the step of the
+// picture that they lie on, so that they apply to what the user saw.
+
+import { byId, setText } from "./dom.js";
+import { Link } from "./link.js";
+import { showPipeline } from "./pipeline.js";
+import { Screen } from "./screen.js";
+import { showPosition, showStatus } from "./status.js";
+import { showEdits, showTargets } from "./targets.js";
+import { showTimeline } from "./timeline.js";
+
+const REFUSAL_SHOWN = 6000; // milliseconds
+
+const state = {
+  online: false,
+  closed: false,
+  phase: null,
+  failure: "",
+  refusal: "",
+  paced: true,
+  picture: null,
+  report: null,
+  drafts: [], // each a target (null for a new one), a box (null to remove it) and a label
+  sent: [], // those that await the server's answer
+  redrawing: null, // the target that the next drag is for
+  interrupted: false, // an edit paused the run, so it goes on when the drag ends
+};
+const switches = [...byId("layers").querySelectorAll("input")];
+const targets = () => state.picture?.targets ?? [];
+const unsent = () => state.drafts.filter((it) => !state.sent.includes(it));
+const isOver = () => ["ended", "failed"].includes(state.phase);
+const isAtRest = () => ["waiting", "paused"].includes(state.phase);
+const canSteer = () => state.online && !isOver() && state.phase !== "starting";
+const canEdit = () => canSteer() && state.picture !== null;
+
+const link = new Link({
+  onOpen() {
+    state.sent = [];
+    sendLayers();
+  },
+  onUpdate(update, bitmap) {
+    const { phase, failure, paced, picture, report } = update;
+    Object.assign(state, { phase, failure, paced, online: !update.last });
+    if (isOver()) state.drafts = [];
+    if (update.accepted) state.drafts = unsent();
+    if (update.accepted || update.refused) state.sent = [];
+    if (update.refused) refuse(update.refused);
+    if (picture) {
+      state.picture = picture;
+      screen.show(picture, bitmap);
+      showPosition(picture, phase === "running");
+    }
+    if (report) {
+      state.report = report;
+      showReport(report);
+    }
+    render();
+  },
+  onDown() {
+    state.online = false;
+    render();
+  },
+});
+
+const screen = new Screen({
+  onBegin: () => state.drafts.find((it) => it.target !== null && it.target === state.redrawing) ?? begin(null, null),
+  onChange: render,
+  onEnd(draft, kept) {
+    if (!kept) drop(draft);
+    // If the pause has not reached the page yet, the picture may still change under the box: let the user look.
+    if (state.interrupted && isAtRest()) play();
+    Object.assign(state, { redrawing: null, interrupted: false });
+    render();
+  },
+});
+
+function begin(target, box) {
+  if (state.phase === "running") state.interrupted = true;
+  link.send({ do: "pause" });
+  return draft(target, box);
+}
+
+function draft(target, box) {
+  const others = state.drafts.filter((it) => target === null || it.target !== target);
+  state.drafts = [...others, { target, box, label: "" }];
+  render();
+  return state.drafts.at(-1);
+}
+
+function drop(draft) {
+  state.drafts = state.drafts.filter((it) => it !== draft);
+  if (state.redrawing === draft.target) state.redrawing = null;
+  render();
+}
+
+function redraw(id) {
+  const { box } = targets().find((target) => target.id === id);
+  state.redrawing = id;
+  begin(id, box?.slice() ?? screen.middle()).node.focus();
+}
+
+function remove(id) {
+  if (state.redrawing === id) state.redrawing = null;
+  draft(id, null);
+  if (state.phase === "running") play();
+}
+
+function play(once = false) {
+  const edits = unsent().map(({ target, box, label }) => ({ target, box, label }));
+  link.send({ do: "play", edits, seen: state.picture?.step ?? null, once });
+  Object.assign(state, { sent: state.drafts, redrawing: null, interrupted: false, refusal: "" });
+}
+
+let refusalTimer;
+
+function refuse(reason) {
+  state.refusal = reason;
+  clearTimeout(refusalTimer);
+  refusalTimer = setTimeout(() => {
+    state.refusal = "";
+    render();
+  }, REFUSAL_SHOWN);
+}
+
+function sendLayers() {
+  link.send({ do: "layers", names: switches.filter((it) => it.checked).map((it) => it.name) });
+}
+
+function showReport({ title, attached, timeline, stages, caveat }) {
+  setText(byId("title"), title);
+  document.title = title ? `${title} – haartrack` : "haartrack";
+  showTimeline(timeline, attached || isOver() ? null : state.picture?.total);
+  showPipeline(stages);
+  setText(byId("caveat"), caveat);
+  byId("caveat").hidden = !caveat;
+}
+
+function render() {
+  const { phase, picture, drafts, redrawing } = state;
+  showStatus(state);
+  screen.drawable = canEdit();
+  screen.showDrafts(drafts);
+  showTargets(targets(), { editable: canEdit(), redrawing, onRedraw: redraw, onRemove: remove });
+  showEdits(drafts, { onChange: render, onDrop: drop });
+  byId("nobody").hidden = targets().length + drafts.length > 0;
+
+  setText(byId("play"), { running: "Pause", waiting: "Start", starting: "Start" }[phase ?? "starting"] ?? "Play");
+  byId("play").disabled = !canSteer() || (phase === "waiting" && !drafts.length);
+  byId("step").disabled = byId("rush").disabled = !canSteer();
+  byId("add").disabled = !canEdit();
+  byId("rush").checked = !state.paced;
+  byId("rush").parentNode.hidden = picture?.total === null; // a live source sets its own pace
+  byId("stop").disabled = !state.online;
+  byId("stop").hidden = isOver() || Boolean(state.report?.attached);
+  byId("close").disabled = !(state.online && isOver());
+  byId("close").hidden = !isOver();
+  for (const input of switches) input.disabled = !state.online || Boolean(picture?.lacking.includes(input.name));
+  for (const anchor of byId("formats").children) {
+    const { format } = anchor.dataset;
+    if (!(state.online && state.report?.formats.includes(format))) anchor.removeAttribute("href");
+    else if (!anchor.href) anchor.href = `tracks/${format}`;
+  }
+}
+
+byId("play").onclick = () => (state.phase === "running" ? link.send({ do: "pause" }) : play());
+byId("step").onclick = () => (state.phase === "running" ? link.send({ do: "pause" }) : play(true));
+byId("add").onclick = () => begin(null, screen.middle()).node.focus();
+byId("rush").onchange = ({ target }) => {
+  state.paced = !target.checked;
+  link.send({ do: "pace", on: state.paced });
+};
+byId("stop").onclick = () => confirm("End the run here? The results so far are kept.") && link.send({ do: "stop" });
+byId("close").onclick = () => {
+  link.send({ do: "close" });
+  link.wanted = false;
+  state.closed = true;
+  render();
+};
+byId("layers").onchange = sendLayers;
+
+const shortcuts = new Map([
+  [" ", byId("play")],
+  ["n", byId("step")],
+  ["a", byId("add")],
+  ...switches.map((input, place) => [`${place + 1}`, input]),
+]);
+addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  const isTyping = target.matches("[type=text]");
+  const confirms = key === "Enter" && (isTyping || target.matches(".draft"));
+  const isTaken = isTyping || (key === " " && target.matches("button, input"));
+  const control = confirms ? byId("play") : !isTaken && shortcuts.get(key.toLowerCase());
+  if (!control || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  event.preventDefault();
+  control.click();
+});

@@ -1,0 +1,62 @@
+"""Turn a page's orders into requests to the run, or refuse them with a reason."""
+
+from haartrack.errors import InputError
+from haartrack.roster import Roster
+from haartrack.stage import Send
+from haartrack.stages.web.messages import Pace, Pause, Play, Stop
+from haartrack.stages.web.session import Phase, Session
+from haartrack.values import Command, Playback, Request
+
+_AT_REST = (Phase.WAITING, Phase.PAUSED)
+
+
+class Steering:
+    def __init__(self, session: Session, send: Send) -> None:
+        self._session = session
+        self._send = send
+
+    def obey(self, order: Play | Pause | Pace | Stop) -> None:
+        """All of an order is carried out, or none of it."""
+        with self._session.lock:
+            requests = self._requests(order)
+        for request in requests:
+            self._send(request)
+
+    def _requests(self, order: Play | Pause | Pace | Stop) -> list[Request]:
+        session = self._session
+        if session.is_over:
+            raise InputError("the run is over")
+        match order:
+            case Stop():
+                return [Playback.STOP]
+            case Pace(on):
+                session.paced = on
+                return [Playback.PACE if on else Playback.RUSH]
+            case Pause() if session.phase in (Phase.RUNNING, Phase.HELD):
+                session.phase = Phase.PAUSING
+                # Not PAUSE: after a step the feed marks the last frame, so the page knows when it has it.
+                return [Playback.STEP]
+            case Play() if session.phase is not Phase.STARTING:
+                commands = self._commands(order)
+                session.phase = Phase.PAUSING if order.once else Phase.RUNNING
+                return [*commands, Playback.STEP if order.once else Playback.RESUME]
+        return []
+
+    def _commands(self, order: Play) -> list[Command]:
+        """Try the edits here, where a refusal can reach the page."""
+        if not order.edits:
+            return []
+        newest = self._session.newest
+        if newest is None:
+            raise InputError("there is no picture yet")
+        frame = newest.frame
+        is_current = self._session.phase in _AT_REST and order.seen == frame.step
+        if not is_current and any(edit.box for edit in order.edits):
+            raise InputError("the video has moved on since that box was drawn: pause, and check it")
+        roster = Roster(dict(frame.labels), next_id=max(frame.labels, default=-1) + 1)
+        commands = [Command(edit.box, edit.target, edit.label) for edit in order.edits]
+        for command in commands:
+            if command.target is not None and command.target not in frame.labels:
+                raise InputError(f"there is no target {command.target}")
+            roster.admit(command, frame)
+        return commands

@@ -1,0 +1,77 @@
+"""Each target's score and state over a whole run, in a fixed amount of memory."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from haartrack.stages.sinks.formats import Step
+from haartrack.values import Bytes, PerTarget, State
+
+BINS = 400
+MAX_LANES = 24
+_STATES = list(State)  # from best to worst
+_ABSENT = 255
+
+
+@dataclass
+class _Lane:
+    """For each bin the lowest score, in hundredths, and the worst state: a brief loss must stay in sight."""
+
+    label: str = ""
+    scores: Bytes = field(default_factory=lambda: np.full(BINS, _ABSENT, np.uint8))
+    states: Bytes = field(default_factory=lambda: np.zeros(BINS, np.uint8))
+
+    def halve(self) -> None:
+        self.scores = np.pad(self.scores.reshape(-1, 2).min(1), (0, BINS // 2), constant_values=_ABSENT)
+        self.states = np.pad(self.states.reshape(-1, 2).max(1), (0, BINS // 2))
+
+
+class Timeline:
+    """When the bins are used up, neighbours merge. A new target may take a removed one's lane."""
+
+    def __init__(self) -> None:
+        self._lanes: PerTarget[_Lane] = {}
+        self._steps = 0
+        self._stride = 1  # steps in a bin
+        self._first = self._last = 0  # frames
+
+    def add(self, step: Step) -> None:
+        if self._steps == BINS * self._stride:
+            self._stride *= 2
+            for old in self._lanes.values():
+                old.halve()
+        place = self._steps // self._stride
+        self._first, self._last = self._first if self._steps else step.frame, step.frame
+        self._steps += 1
+        self._assign_lanes([row.target for row in step.rows])
+        for row in step.rows:
+            if lane := self._lanes.get(row.target):
+                lane.label = row.label
+                score = round(100 * min(row.score, 1)) if row.score > 0 else 0
+                lane.scores[place] = min(lane.scores[place], score)
+                lane.states[place] = max(lane.states[place], _STATES.index(row.state))
+
+    def describe(self) -> dict[str, Any]:
+        """For the page. A bin's score is None where the target did not exist."""
+        used = -(-self._steps // self._stride)
+        lanes = [
+            {
+                "id": target,
+                "label": lane.label,
+                "scores": [None if score == _ABSENT else score for score in lane.scores[:used].tolist()],
+                "states": "".join(_STATES[state][0] for state in lane.states[:used].tolist()),
+            }
+            for target, lane in sorted(self._lanes.items())
+        ]
+        extent = {"first": self._first, "last": self._last, "steps": self._steps, "stride": self._stride}
+        return {**extent, "lanes": lanes}
+
+    def _assign_lanes(self, targets: list[int]) -> None:
+        present = set(targets)
+        removed = [target for target in self._lanes if target not in present]
+        for target in targets:
+            if target not in self._lanes and (removed or len(self._lanes) < MAX_LANES):
+                if len(self._lanes) == MAX_LANES:
+                    del self._lanes[removed.pop(0)]
+                self._lanes[target] = _Lane()

@@ -1,0 +1,84 @@
+"""A user at the web viewer: in a browser, or speaking its protocol."""
+
+import asyncio
+import http.client
+import re
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from haartrack.stages.web.messages import unpack_update
+from haartrack.tools.browser import printed_address
+from support import runs
+
+PATIENCE = 120  # seconds
+
+
+@contextmanager
+def serving(*arguments, cwd, **options):
+    """A command with `--web`, and the address that it prints."""
+    with runs.started(*arguments, "--web", 0, cwd=cwd, **options) as process:
+        yield process, printed_address(process)
+
+
+def get(url, **headers):
+    parts = urlsplit(url)
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=PATIENCE)) as connection:
+        connection.request("GET", parts.path, headers=headers)
+        response = connection.getresponse()
+        response.body = response.read()
+        return response
+
+
+def frame_shown(page):
+    return int(re.match(r"frame (\d+)", page.locator("#position").inner_text())[1])
+
+
+def wait_for_frame(page, index):
+    page.locator("#position").filter(has_text="frame").wait_for()
+    while frame_shown(page) < index:
+        assert page.locator("#phase").inner_text() not in ("Ended", "Failed")
+        page.wait_for_timeout(20)
+
+
+class Client:
+    """Does what the page's script does, one call at a time."""
+
+    def __init__(self, url):
+        self._runner = asyncio.Runner()
+        self._runner.run(self._open(url))
+
+    async def _open(self, url):
+        self._session = aiohttp.ClientSession()
+        try:
+            self._socket = await self._session.ws_connect(f"{url}socket")
+        except aiohttp.ClientError:
+            await self._session.close()
+            raise
+
+    def send(self, **order):
+        self._runner.run(self._socket.send_json(order))
+
+    def send_text(self, text):
+        self._runner.run(self._socket.send_str(text))
+
+    def receive(self, shown=True):
+        """The next update with its `jpeg`, or None if the server has hung up."""
+        message = self._runner.run(self._socket.receive(PATIENCE))
+        if message.type is not aiohttp.WSMsgType.BINARY:
+            return None
+        header, jpeg = unpack_update(message.data)
+        if shown and not header["last"]:
+            self.send(do="shown")
+        return header | {"jpeg": jpeg}
+
+    def until(self, key, value=None):
+        """The next update that has the key, with that value if one is given."""
+        while key not in (update := self.receive()) or value not in (None, update[key]):
+            pass
+        return update
+
+    def close(self):
+        self._runner.run(self._session.close())
+        self._runner.close()
