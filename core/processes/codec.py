@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from haartrack.errors import HaartrackError
 from haartrack.values import Bytes
 
-MAX_MESSAGE_BYTES = 1 << 28  # from another host or another program
+MAX_MESSAGE_BYTES = 1 << 28  # between hosts
+MAX_REQUEST_BYTES = 1 << 16  # from a subscriber or a command
 MAX_ELEMENTS = 1 << 31  # of an array
 MAX_ITEMS = 1 << 16  # of a list or a map
 MAX_DIMENSIONS = 7

@@ -15,7 +15,7 @@ import zmq
 from haartrack.errors import HaartrackError, StageError
 from haartrack.graph import Graph
 from haartrack.processes import messages, sockets
-from haartrack.processes.codec import MAX_MESSAGE_BYTES, WireError
+from haartrack.processes.codec import MAX_REQUEST_BYTES, WireError
 from haartrack.processes.folder import claim
 from haartrack.processes.gateway import check_listener, serve_gateway
 from haartrack.processes.keeper import SINK_GRACE, Role, start_keeper
@@ -100,7 +100,7 @@ class _Launcher:
         self._ledger = Ledger(layout)
         self._inbox = sockets.bound(context, zmq.PULL, address(sockets.LAUNCHER))
         self._control = sockets.bound(
-            context, zmq.ROUTER, address(sockets.CONTROL), sndhwm=16, maxmsgsize=MAX_MESSAGE_BYTES
+            context, zmq.ROUTER, address(sockets.CONTROL), sndhwm=16, maxmsgsize=MAX_REQUEST_BYTES
         )
         self._entrance = sockets.connected(context, zmq.PUSH, address(sockets.ENTRANCE))
         self._poller = zmq.Poller()
@@ -169,7 +169,7 @@ class _Launcher:
         if self._line.fileno() in ready:
             with suppress(EOFError, ConnectionError):
                 self._hear(decode(self._line.recv_bytes()))
-        if self._inbox not in ready and self._keeper.exitcode:
+        if self._keeper.exitcode:
             self._broken = True
             self._fail(StageError(f"the process that keeps the stages {_fate(self._keeper.exitcode)}"))
 

@@ -50,7 +50,7 @@ class Ledger:
 
     def status(self, state: str) -> RunStatus:
         layout, targets = self._layout, self.targets
-        tables = [Call.of(node).table for node in layout.graph.nodes.values() if node.host is None]
+        tables = [Call.of(node).table for node in layout.graph.nodes.values()]
         params = [value for table in tables for value in table.values()]
         return RunStatus(
             name=layout.folder.name,

@@ -1,12 +1,13 @@
 """Every message but those on a graph's edges. docs/wire.md describes the ones that leave a run."""
 
+import re
 import traceback
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct, structs
 
-from haartrack.errors import HaartrackError, StageError
+from haartrack.errors import HaartrackError, InputError, StageError
 from haartrack.processes.codec import Place, Shared, WireError, convert, pack, unpack
 from haartrack.processes.reports import Progress, RunStatus, StageTimes, WorkerStatus
 from haartrack.values import Command, Playback, Track
@@ -61,6 +62,11 @@ class End(Message):
 
 class Ask(Message):
     request: Command | Playback
+
+    def __post_init__(self) -> None:
+        # Bytes that are not UTF-8 reach Python as surrogates, which no edge or sink can write.
+        if isinstance(self.request, Command) and re.search("[\ud800-\udfff]", self.request.label):
+            raise InputError(f"the label {self.request.label!r} is not valid text")
 
 
 class Query(Message):

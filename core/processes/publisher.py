@@ -13,13 +13,13 @@ import zmq
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.processes import messages, sockets
 from haartrack.processes.catalogue import type_name
+from haartrack.processes.codec import MAX_REQUEST_BYTES
 from haartrack.processes.edges import PUBLISHER_READER, Opener
 from haartrack.processes.messages import MAX_CREDIT, Message, decode, encode
 from haartrack.processes.station import Station
 
 MAX_SUBSCRIBERS = 64
 MAX_QUEUED_BYTES = 1 << 26  # for one subscriber; a single update may be larger
-_MAX_REQUEST_BYTES = 1 << 16
 _PROBE_PERIOD = 1.0  # seconds
 
 
@@ -58,7 +58,7 @@ class _Publisher:
             sockets.RESULTS,
             router_mandatory=1,
             sndhwm=2 * MAX_CREDIT + 16,  # the reader reports its progress only at every half of this
-            maxmsgsize=_MAX_REQUEST_BYTES,
+            maxmsgsize=MAX_REQUEST_BYTES,
             linger=200,
         )
         self._subscribers: dict[bytes, _Subscriber] = {}

@@ -85,5 +85,5 @@ class RunStatus:
     size: tuple[int, int] | None  # the frames' width and height
     targets: dict[int, str]  # labels by id
     stages: tuple[StageStatus, ...]
-    files: tuple[str, ...]  # that its stages read or write
+    files: tuple[str, ...]  # that its stages read or write, on any host: hosts may share a disk
     restarts: int

@@ -171,6 +171,7 @@ def test_control_refuses_what_the_run_would(run):
         (["add"], "add needs --box"),
         (["stop", "--id", "0"], "stop takes no --id"),
         (["add", "--box", "900,900,5,5"], "outside the 320x240 frame"),
+        (["add", "--box", "9,9,5,5", "--label", "\udcff"], "is not valid text"),
         (["add", "--id", "0", "--box", "9,9,5,5"], "there is a target 0 already"),
         (["correct", "--id", "4", "--box", "9,9,5,5"], "no target 4 to correct; the run has 0"),
     ]:

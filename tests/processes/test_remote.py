@@ -1,6 +1,7 @@
 """Real `haartrack worker` processes, over loopback and from hosts made of network namespaces."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +21,7 @@ from haartrack.processes.remote import serve_remotely
 from haartrack.tools.laps import on_laps
 from support import spawn
 from support.screens import wait_for
-from support.staging import ENDLESS, Program, Run, assert_exact, row, rows_in, write_graph
+from support.staging import ENDLESS, Program, Run, assert_exact, direct_rows, row, rows_in, write_graph
 
 slow = pytest.mark.slow
 HEAVY = "scoring.params.row_seconds = 0.0002"  # 40 ms a step
@@ -147,13 +148,18 @@ def test_any_stage_can_be_on_another_host(cluster):
 
 @slow
 def test_losing_a_stage_s_host_ends_the_run_by_name(cluster):
-    graph = cluster.graph('best.host = "attic"')
+    graph = cluster.graph('best.host = "attic"', 'rows.host = "attic"')
     run, worker = cluster.run(), cluster.worker("--host", "attic")
     run.advance()
+    attached = cluster.start(
+        Program(cluster.folder, "attach", "test", "--out", "rows.txt", "--format", "csv")
+    )
+    assert attached.wait() == 2 and "would overwrite" in attached.output  # hosts may share a disk
     worker.end()
     assert run.wait() == 1
-    assert "stage 'best' lost its host 'attic'" in run.output
-    assert_exact(graph)
+    assert re.search("stage '(best|rows)' lost its host 'attic'", run.output)
+    rows = rows_in(graph.with_name("rows.txt"))
+    assert rows == direct_rows(graph, len(rows))
 
 
 @contextmanager
