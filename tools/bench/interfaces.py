@@ -56,11 +56,16 @@ def sinks(setup: Setup) -> Findings:
 
 
 def tools(setup: Setup) -> Findings:
-    """The other commands on the small scene, in seconds from start to exit."""
+    """`eval` on the small scene, and `learn`, in seconds from start to exit."""
     for pipeline in setup.pipelines:
         command = ["eval", setup.labelled, "--tracker", pipeline, "--out", setup.scratch / "eval"]
         seconds = time_command([*HAARTRACK, *command]).seconds
         yield {"command": f"eval --tracker {pipeline}", "seconds": figure(seconds)}
+    for video in setup.small, setup.large:
+        seconds = time_command(
+            [*HAARTRACK, "learn", *video.arguments, "--out", setup.scratch / "model.npz"]
+        ).seconds
+        yield {"command": f"learn {video.name}", "seconds": figure(seconds)}
 
 
 def batch(setup: Setup) -> Findings:

@@ -27,7 +27,7 @@ class Video(NamedTuple):
 
     @property
     def arguments(self) -> list[str]:
-        """For `haartrack run`."""
+        """For `haartrack run` and `haartrack learn`."""
         return [str(self.path), "--box", str(self.box), "--end", str(self.frames)]
 
     @property
