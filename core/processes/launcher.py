@@ -94,6 +94,7 @@ class _Launcher:
     ) -> None:
         address = layout.folder.address
         self._nodes = layout.graph.nodes
+        self._sinks = [node.name for node in self._nodes.values() if node.is_sink and not node.lossy]
         self._keeper = keeper
         self._line = line
         self._on_step = on_step
@@ -130,6 +131,8 @@ class _Launcher:
             raise self._error
         if self._terminated and not self._stop_asked:
             raise StageError(f"stage {self._terminated!r} was ended by SIGTERM")
+        if not self._unbuilt and (cut := [name for name in self._sinks if name in self._unfinished]):
+            raise StageError(f"stage {cut[0]!r} did not close within {_CLOSING_GRACE:.0f} s")
         return self._ledger.report(ended)
 
     @property
@@ -147,8 +150,9 @@ class _Launcher:
         if time.monotonic() - self._last_news < _PATIENCE:
             return False
         # The source is silent, or no worker has come. A stop still waits for sinks with steps to write.
-        sinks = [node.name for node in self._nodes.values() if node.is_sink and not node.lossy]
-        return bool(self._error) or all(self._ledger.times(s).steps >= self._ledger.steps for s in sinks)
+        return bool(self._error) or all(
+            self._ledger.times(s).steps >= self._ledger.steps for s in self._sinks
+        )
 
     def _hear_out(self) -> None:
         """Take the last words of the released processes: a sink may yet fail to close its file."""
@@ -247,7 +251,7 @@ class _Launcher:
         self._stop()
 
     def _mourn(self, name: str, code: int) -> None:
-        self._deaths[name] = self._deaths.get(name, 0) + 1
+        self._deaths[name] = 1 if self._paused else self._deaths.get(name, 0) + 1
         if name in self._replaceable and self._deaths[name] < _DEATHS_IN_A_ROW:
             self._ledger.restarts += 1
             log.warning("worker %r %s; a new one takes its place", name, _fate(code))

@@ -89,6 +89,7 @@ def _working(station: Station, outlets: Outlets) -> Iterator[Work]:
     with station.reporting_failure():
         yield work
     outlets.end()
+    station.report(force=True)  # closing may take long
     work.close()
 
 

@@ -141,7 +141,6 @@ class Station:
             work(self)
         with suppress(OSError):  # a sink has reported a closed pipe already
             sys.stdout.flush()
-        self.report(force=True)
         self.tell(Finished(self.name))
         with self.reporting_failure():
             while True:

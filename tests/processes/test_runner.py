@@ -10,7 +10,7 @@ import pytest
 from haartrack.direct import run_direct
 from haartrack.errors import GraphError, InputError, StageError
 from haartrack.graph import StagePlan, check, load_graph
-from haartrack.processes import RunOptions, keeper, run_processes
+from haartrack.processes import RunOptions, keeper, launcher, run_processes
 from haartrack.processes.arena import SLOTS
 from haartrack.processes.layout import WINDOW
 from haartrack.tools.laps import on_laps
@@ -135,6 +135,17 @@ def test_a_stop_ends_a_run_whose_source_is_silent(tmp_path, blocks):
         load_graph(graph), requests=requests, on_step=lambda it: it.step == 4 and requests.put(Playback.STOP)
     )
     assert assert_exact(graph) == 5
+
+
+@pytest.mark.slow
+def test_a_sink_that_has_to_be_killed_after_a_stop_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(launcher, "_CLOSING_GRACE", 1)
+    requests = SimpleQueue()
+    graph = write_graph(
+        tmp_path, 1, 'bad = { class = "support.staging.NeverCloses", inputs.frame = "source.frame" }'
+    )
+    with pytest.raises(StageError, match="stage 'bad' did not close within 1 s"):
+        run_processes(load_graph(graph), requests=requests, on_step=lambda _: requests.put(Playback.STOP))
 
 
 def test_a_failing_source_keeps_its_error_and_loses_no_row(tmp_path):

@@ -148,6 +148,11 @@ class FailsToClose:
         raise OSError("the lid is stuck")
 
 
+class NeverCloses(FailsToClose):
+    def close(self):
+        time.sleep(1000)
+
+
 @dataclass
 class Meddler:
     """Adds a target and says how many stages the run has; stops once it sees both targets' scores."""
