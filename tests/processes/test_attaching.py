@@ -18,7 +18,7 @@ from haartrack.stage import Port
 from haartrack.subscriber import Subscription, subscribe
 from haartrack.values import Frame, Playback
 from support import toys
-from support.screens import wait_for
+from support.screens import virtual_screen, wait_for
 from support.staging import ENDLESS, Program, Run, rows_in, write_graph
 
 slow = pytest.mark.slow
@@ -124,6 +124,19 @@ def test_an_attached_sink_steers_the_run_but_its_stop_only_detaches(run):
     assert code == 0 and "stages: 6" in output
     run.advance()
     assert (run.status().state, run.status().targets) == ("running", {0: "", 1: "added"})
+
+
+@slow
+def test_an_attached_window_pauses_the_run_and_quitting_it_lets_the_run_go_on(run, start, tmp_path):
+    with virtual_screen(tmp_path) as screen:
+        attached = start(Program(tmp_path, "attach", "test", "--view", DISPLAY=screen.display))
+        screen.window("space: pause")
+        screen.xdotool("key", "space")
+        wait_for(lambda: run.status().state == "paused")
+        screen.xdotool("key", "q")
+        assert attached.wait() == 0
+    run.advance()
+    run.finish()
 
 
 @slow

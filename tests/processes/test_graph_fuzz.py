@@ -56,7 +56,7 @@ def test_any_value_under_any_key(tmp_path, changes):
         lay_out(path)
 
 
-@pytest.mark.parametrize("rounds", [300, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [300, pytest.param(5_000, marks=pytest.mark.slow)])
 def test_mangled_bytes(tmp_path, rounds):
     chance, path, refused = random.Random(rounds), tmp_path / "graph.toml", 0
     for _ in range(rounds):

@@ -10,7 +10,7 @@ import pytest
 from haartrack.direct import run_direct
 from haartrack.errors import GraphError, InputError, StageError
 from haartrack.graph import StagePlan, check, load_graph
-from haartrack.processes import RunOptions, keeper, launcher, run_processes
+from haartrack.processes import RunOptions, keeper, launcher, pool, run_processes
 from haartrack.processes.arena import SLOTS
 from haartrack.processes.layout import WINDOW
 from haartrack.tools.laps import on_laps
@@ -185,6 +185,19 @@ def test_a_faulty_stage_is_named(tmp_path, fault, workers, message):
     graph = write_graph(tmp_path, 30, f'scoring = {{ workers = {workers}, params.fault = "{fault}" }}')
     with pytest.raises(StageError, match=message):
         run_processes(load_graph(graph))
+
+
+@pytest.mark.skipif(keeper.START_METHOD != "fork", reason="the shorter wait reaches the pool by forking")
+def test_a_worker_that_hangs_has_its_share_done_and_is_replaced(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(pool, "_STUCK", 0.2)
+    monkeypatch.chdir(tmp_path)
+    requests = SimpleQueue()
+    graph = write_graph(tmp_path, ENDLESS, 'scoring = { workers = 2, params.fault = "hang" }')
+    report = run_processes(
+        load_graph(graph), requests=requests, on_step=lambda _: caplog.text and requests.put(Playback.STOP)
+    )
+    assert report.restarts >= 1
+    assert assert_exact(graph) > 1
 
 
 def test_an_interrupt_in_the_caller_closes_the_sinks(tmp_path):

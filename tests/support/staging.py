@@ -114,6 +114,10 @@ class Scoring(toys.Brightness):
                 raise ZeroDivisionError("no luck")
             case "die":
                 os.kill(os.getpid(), signal.SIGKILL)
+            case "hang" if not Path("hung").exists():
+                with suppress(FileExistsError):
+                    Path("hung").touch(exist_ok=False)
+                    time.sleep(1000)
             case "short":
                 return {target: Scores(it.values[1:]) for target, it in scores.items()}
             case "double":
