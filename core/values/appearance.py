@@ -44,12 +44,15 @@ class Belief:
     """What assessment concluded about one target."""
 
     pose: Pose  # while lost, the last one that was found
-    found: bool
-    confidence: float  # 0 to 1
-    window: int  # the window that the pose lies in
-    view: Floats  # the channels at the pose, every half cell: (2 rows + 1, 2 columns + 1, channels)
-    threats: tuple[Pose, ...]
-    threat_cells: Floats  # (threats, rows, columns, channels)
+    box: Box | None  # the part of the pose that is in the frame; None while lost
+    confidence: float  # the probability that the box overlaps the target by half or more
+    trust: float  # 0 to 1: how safe it is to learn from this frame
+    window: int  # the window that the best candidate lies in
+    place: tuple[float, float]  # its centre there, in bins
+    view: Floats  # its channels, every half cell: (2 rows + 1, 2 columns + 1, channels)
+    colours: Floats  # (2, colour bins): the histograms inside it and around it
+    threats: tuple[Box, ...] = ()  # look-alikes, the worst first
+    threat_cells: Floats | None = None  # the worst one's channels: (rows, columns, channels)
     lead: Pose | None = None  # while lost, the place most worth a second look
 
 
@@ -60,6 +63,7 @@ class LatticeModel(Model):
     weights: Floats  # (rows, columns, channels); 0 for a feature that is not selected
     corners: Floats  # (rows + 1, columns + 1, channels): the weights folded onto the cells' corners
     template: Floats  # the mean `Belief.view`
+    histogram: Floats  # the mean of the histograms inside the target
     colours: Floats  # for each colour bin, the probability that a pixel belongs to the target
 
     def supports(self) -> Floats:

@@ -23,10 +23,14 @@ class Box(NamedTuple):
     def area(self) -> float:
         return self.w * self.h
 
+    def within(self, other: "Box") -> "Box":
+        """The part that lies in the other box. It has no area if they do not meet."""
+        left, top = max(self.x, other.x), max(self.y, other.y)
+        right, bottom = min(self.x + self.w, other.x + other.w), min(self.y + self.h, other.y + other.h)
+        return Box(left, top, max(right - left, 0.0), max(bottom - top, 0.0))
+
     def shared_area(self, other: "Box") -> float:
-        across = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
-        down = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
-        return max(across, 0.0) * max(down, 0.0)
+        return self.within(other).area
 
     def overlap(self, other: "Box") -> float:
         """Intersection over union."""

@@ -15,6 +15,7 @@ class Windows:
     affines: Doubles  # (K, 2, 3), from window to frame coordinates
     step: int
     given: Box | None = None  # the user's box, if one came at this step: every stage starts afresh from it
+    frame: Box | None = None  # the frame's extent, for a stage that must know where the picture ends
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+import numpy as np
+
 from haartrack.values.arrays import Bools
 from haartrack.values.box import Box
 
@@ -26,4 +28,4 @@ class Track:
     @property
     def hidden(self) -> float:
         """The share of the box that the mask covers."""
-        return 0.0 if self.mask is None else float(self.mask.mean())
+        return 0.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size

@@ -1,49 +1,29 @@
 """The cluster and threat assessment stage."""
 
-import math
 from dataclasses import dataclass, field
-from functools import cache
 
-import numpy as np
+from haartrack.stages.assess.follower import Follower, Inputs
+from haartrack.values import Box, Particles, PerTarget, Scores, Track, Windows
+from haartrack.values.appearance import Belief, Integrals, LatticeModel
 
-from haartrack.stages.assess.alignment import normal_equations
-from haartrack.stages.assess.clusters import find_peaks
-from haartrack.stages.kernels.lattice import BIN, CELL, WINDOW, lattice_shape, sample_view
-from haartrack.values import Particles, PerTarget, Scores, Windows
-from haartrack.values.appearance import MARGIN, Belief, Integrals, LatticeModel, Pose
-
-MID = WINDOW / BIN / 2
-LANE = np.float32([[1] * 12 + [0.3] * 3 + [0.0]])
+_TAKEN = 0.5  # the overlap at which two targets would be on one object
+_TOGETHER = 0.35
 
 
-@cache
-def _trust(rows, columns):
-    y, x = np.linspace(-1, 1, 2 * rows + 1)[:, None], np.linspace(-1, 1, 2 * columns + 1)
-    return np.exp(-1.0 * (x * x + y * y)).astype(np.float32)
+@dataclass(frozen=True)
+class AssessmentParams:
+    threats: bool = True  # follow look-alikes, and keep two targets off one object
 
 
-def _pose(affine, x, y, rows, columns):
-    (xx, xy, left), (yx, yy, top) = affine.tolist()
-    return Pose(
-        xx * x + xy * y + left,
-        yx * x + yy * y + top,
-        math.hypot(xx, yx) * CELL * columns / MARGIN,
-        math.hypot(xy, yy) * CELL * rows / MARGIN,
-        math.atan2(yx, xx),
-    )
-
-
-@dataclass
-class _History:
-    pose: Pose
-    first: Pose
-    usual: float = 0.8
-    lost_for: int = 0
+_TOGETHER = 0.35
 
 
 @dataclass
 class Assessment:
-    _histories: PerTarget[_History] = field(default_factory=dict)
+    """Cluster each target's particles, pick the target, name its threats, and say whether it is there."""
+
+    params: AssessmentParams
+    _followers: PerTarget[Follower] = field(default_factory=dict)
 
     def step(
         self,
@@ -52,88 +32,65 @@ class Assessment:
         scores: PerTarget[Scores],
         integrals: PerTarget[Integrals],
         models: PerTarget[LatticeModel],
+        tracks: PerTarget[Track],
     ) -> PerTarget[Belief]:
-        beliefs = {}
+        self._followers = {
+            target: follower for target, follower in self._followers.items() if target in windows
+        }
+        beliefs, inputs = {}, {}
         for target, cut in windows.items():
             if cut.given:
-                rows, columns = lattice_shape(cut.given)
-                pose = Pose(*cut.given.centre, cut.given.w, cut.given.h)
-                self._histories[target] = _History(pose, pose)
-                view = sample_view(
-                    integrals[target].sums[0], MID, MID, CELL * columns, CELL * rows, rows, columns
-                )
-                beliefs[target] = Belief(
-                    pose, True, 1.0, 0, view, (), np.empty((0, rows, columns, 16), np.float32)
-                )
+                beliefs[target] = self._start(target, cut.given).start(cut, integrals[target])
             else:
-                beliefs[target] = self._assess(
-                    self._histories[target],
-                    particles[target],
-                    scores[target],
-                    integrals[target],
-                    models[target],
+                hidden = tracks[target].hidden
+                inputs[target] = Inputs(
+                    cut, integrals[target], particles[target], scores[target], models[target], hidden
                 )
+        beliefs |= self._share_out(inputs)
+        return {target: beliefs[target] for target in windows}
+
+    def _start(self, target: int, box: Box) -> Follower:
+        """Boxes that the user puts on one object, such as a face and a head, may stay together."""
+        follower = Follower(box, self.params.threats)
+        for other, earlier in self._followers.items():
+            earlier.companions.discard(target)
+            if not earlier.judge.lost_for and box.overlap(earlier.pose.box) > _TOGETHER:
+                earlier.companions.add(target)
+                follower.companions.add(other)
+        self._followers[target] = follower
+        return follower
+
+    def _share_out(self, inputs: PerTarget[Inputs]) -> PerTarget[Belief]:
+        """Let targets choose in order of their evidence, so that no two settle on one object."""
+        followers = self._followers
+        candidates = {target: followers[target].candidates(each) for target, each in inputs.items()}
+        findings = {
+            target: followers[target].examine(found[0], found, inputs[target])
+            for target, found in candidates.items()
+        }
+        beliefs: PerTarget[Belief] = {}
+        for target in sorted(
+            inputs, key=lambda target: (followers[target].judge.lost_for > 0, -findings[target].log_odds)
+        ):
+            follower, finding = followers[target], findings[target]
+            taken = [
+                belief.box
+                for other, belief in beliefs.items()
+                if belief.box and other not in follower.companions
+            ]
+            free = next(
+                (
+                    each
+                    for each in candidates[target]
+                    if not (self.params.threats and _clashes(each.box, taken))
+                ),
+                None,
+            )
+            if free and free is not finding.candidate:
+                finding = follower.examine(free, candidates[target], inputs[target])
+            beliefs[target] = follower.conclude(finding, inputs[target], free is not None)
         return beliefs
 
-    def _assess(self, history, cloud, scores, integrals, model):
-        sums, affines = integrals.sums, integrals.affines
-        rows, columns, _ = model.weights.shape
-        peaks = find_peaks(
-            sums, affines, model.corners, cloud.boxes, cloud.window, scores.values, 4 + 2 * (len(sums) - 1)
-        ).tolist()
-        home = _pose(affines[0], MID, MID, rows, columns)
 
-        def merit(peak):
-            k, x, y, score = peak
-            pose = _pose(affines[int(k)], x, y, rows, columns)
-            d2 = ((pose.cx - home.cx) ** 2 + (pose.cy - home.cy) ** 2) / (home.w * home.h)
-            return score * (1 - 0.4 * (1 - math.exp(-d2 / (2 * 0.8**2))))
-
-        peaks.sort(key=merit, reverse=True)
-        k, x, y, score = peaks[0]
-        k = int(k)
-        w, h = CELL * columns, CELL * rows
-        view = sample_view(sums[k], x, y, w, h, rows, columns)
-        gram = normal_equations(view, model.template, _trust(rows, columns), LANE, 3.0)
-        ncc = gram[5, 6] / math.sqrt(gram[5, 5] * gram[6, 6] + 1e-9)
-        A = gram[:6, :6] + np.eye(6) * 1e-3
-        sol = np.linalg.solve(A, gram[:6, 6])
-        dx, dy, dw, dh, da = (sol[:5] / max(sol[5], 0.5) * max(ncc, 0) ** 0).tolist()
-        ds, dr = (dw + dh) / 2 * 0.5, (dw - dh) / 2 * 0.0
-        ds, dr = min(max(ds, -0.08), 0.08), min(max(dr, -0.05), 0.05)
-        pose = _pose(affines[k], x + dx * 0.0, y + dy * 0.0, rows, columns)
-        dr -= 0.0 * math.log(pose.w / pose.h * history.first.h / history.first.w) / 2
-        angle = pose.angle + min(max(da * 0.0, -0.15), 0.15)
-        angle -= 0.01 * math.sin(angle)
-        small = min(pose.w, pose.h) < 4
-        if small:
-            ds, dr = max(ds, 0), 0
-        pose = Pose(pose.cx, pose.cy, pose.w * math.exp(ds + dr), pose.h * math.exp(ds - dr), angle)
-
-        relative = merit(peaks[0]) / history.usual
-        found = relative > (0.5 if history.lost_for > 0 else 0.25)
-        threats, cells = [], []
-        for other, tx, ty, s in peaks[1:]:
-            if s > 0.5 * score and other == k and found:
-                threats.append(_pose(affines[k], tx, ty, rows, columns))
-                cells.append(sample_view(sums[k], tx, ty, w, h, rows, columns)[1::2, 1::2])
-        lead = None
-        if found:
-            history.pose, history.lost_for = pose, 0
-            history.usual += 0.03 * (score - history.usual)
-            if 1:
-                view = sample_view(
-                    sums[k],
-                    x + dx * 0.0,
-                    y + dy * 0.0,
-                    w * math.exp(ds + dr),
-                    h * math.exp(ds - dr),
-                    rows,
-                    columns,
-                )
-        else:
-            history.lost_for += 1
-            if k and score > 0.4 * history.usual:
-                lead = pose
-        cells = np.array(cells, np.float32).reshape(-1, rows, columns, 16)
-        return Belief(history.pose, found, min(max(relative, 0.0), 1.0), k, view, tuple(threats), cells, lead)
+def _clashes(box: Box, taken: list[Box]) -> bool:
+    return any(abs(box.x - other.x) < box.w and box.overlap(other) > _TAKEN for other in taken)

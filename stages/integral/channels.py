@@ -8,28 +8,32 @@ import numpy as np
 
 from haartrack.jit import Bytes3, Bytes4, Floats1, Floats2, Floats3, Out, inline, kernel
 from haartrack.stages.kernels.colours import colour_bin
-from haartrack.stages.kernels.lattice import BIN, COLOUR
+from haartrack.stages.kernels.lattice import BIN, COLOUR, DIRECTIONS
 from haartrack.stages.kernels.vectors import LANES, larger, load, root, splat, store
 from haartrack.values import Floats
 
-DIRECTIONS = 12
-_REACH = np.cos(np.radians(36))  # a gradient counts towards the directions within this angle
-_CONTRAST_RADIUS = 3  # bins over which gradients are normalised
-_NOISE = 4.0  # the grey-level difference below which a gradient is not amplified
-_U = 0
-
-_angles = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
-# Each row is the share of one quantity that goes into each channel.
 _COS, _SIN, _LENGTH, _BLUE, _GREEN, _RED, _PROBABILITY, _CENTRED = range(8)
-_MIX = np.zeros((8, LANES), np.float32)
-_MIX[_COS, :DIRECTIONS] = np.cos(_angles) / (1 - _REACH)
-_MIX[_SIN, :DIRECTIONS] = np.sin(_angles) / (1 - _REACH)
-_MIX[_LENGTH, :DIRECTIONS] = -_REACH / (1 - _REACH)
-_MIX[_BLUE : _RED + 1, DIRECTIONS] = np.array((0.114, 0.587, 0.299)) * 2.0 / 255
-_MIX[_BLUE : _RED + 1, DIRECTIONS + 1] = np.array((0.0, -1.0, 1.0)) * 3.0 / 255
-_MIX[_BLUE : _RED + 1, DIRECTIONS + 2] = np.array((1.0, -0.5, -0.5)) * 3.0 / 255
-_MIX[_PROBABILITY, COLOUR] = 1
-_MIX[_CENTRED, :COLOUR] = 1
+import functools
+
+
+def consts():
+    return _mix(36, 1.3, 3.0), int(3), float(9.0)
+
+
+@functools.cache
+def _mix(reach, luma, chroma):
+    _REACH = np.cos(np.radians(reach))
+    _angles = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
+    _MIX = np.zeros((8, LANES), np.float32)
+    _MIX[_COS, :DIRECTIONS] = np.cos(_angles) / (1 - _REACH)
+    _MIX[_SIN, :DIRECTIONS] = np.sin(_angles) / (1 - _REACH)
+    _MIX[_LENGTH, :DIRECTIONS] = -_REACH / (1 - _REACH)
+    _MIX[_BLUE : _RED + 1, DIRECTIONS] = np.array((0.114, 0.587, 0.299)) * luma / 255
+    _MIX[_BLUE : _RED + 1, DIRECTIONS + 1] = np.array((0.0, -1.0, 1.0)) * chroma / 255
+    _MIX[_BLUE : _RED + 1, DIRECTIONS + 2] = np.array((1.0, -0.5, -0.5)) * chroma / 255
+    _MIX[_PROBABILITY, COLOUR] = 1
+    _MIX[_CENTRED, :COLOUR] = 1
+    return _MIX
 
 
 @inline
@@ -55,7 +59,7 @@ def _gradients(pixels: Bytes3) -> Floats:
 
 
 @inline
-def _gains(length: Floats2) -> Floats:
+def _gains(length: Floats2, _CONTRAST_RADIUS, _NOISE) -> Floats:
     """For each bin, one over the gradient length around it: this takes the lighting out."""
     rows, columns = length.shape[0] // BIN, length.shape[1] // BIN
     sums = np.zeros((rows + 1, columns + 1), np.float32)
@@ -77,9 +81,9 @@ def _gains(length: Floats2) -> Floats:
 
 
 @inline
-def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> None:
+def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3], _MIX, radius, noise) -> None:
     gradients = _gradients(pixels)
-    gains = _gains(gradients[2])
+    gains = _gains(gradients[2], radius, noise)
     rows, columns = gains.shape
     whole = splat(0)
     for row in range(rows):
@@ -109,10 +113,14 @@ def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> N
 
 
 @kernel
-def integrate(windows: Bytes4, colours: Floats1) -> Floats:
+def integrate(windows: Bytes4, colours: Floats1, mix: Floats2, radius: int, noise: float) -> Floats:
     """I(y, x) = Σ of the bins above and to the left (Crow, 1984), for each window and channel."""
     count, height, width, _ = windows.shape
-    sums = np.empty((count, height // BIN + 1, width // BIN + 1, LANES), np.float32)
+    rows, columns = height // BIN + 1, width // BIN + 1
+    # Scoring reads half as many cache lines if no vector straddles two.
+    memory = np.empty((count * rows * columns + 1) * LANES, np.float32)
+    start = -(np.intp(memory.ctypes.data) // 4) % LANES
+    sums = memory[start : start + len(memory) - LANES].reshape(count, rows, columns, LANES)
     for window in range(count):
-        _integrate_window(windows[window], colours, sums[window])
+        _integrate_window(windows[window], colours, sums[window], mix, radius, noise)
     return sums

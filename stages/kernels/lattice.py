@@ -4,17 +4,20 @@ A window follows its target's position, size and angle, so that one cell always 
 `CELL` bins of `BIN` window pixels, whatever the target's size in the frame.
 """
 
+import math
+
 import numpy as np
 
 from haartrack.jit import Doubles2, Doubles3, Floats2, Floats3, Floats4, Ints1, inline, kernel
 from haartrack.stages.kernels.vectors import LANES, Vector, load, splat, store, total
 from haartrack.values import Box, Floats
-from haartrack.values.appearance import MARGIN
+from haartrack.values.appearance import MARGIN, Pose
 
 WINDOW = 128  # pixels on a side
 BIN = 2  # pixels on the side of one entry of the integral image
 CELL = 2  # bins on the side of a cell
 SIDE = 10  # cells on the side of a square target
+DIRECTIONS = 12  # the first channels are gradient directions; luma and two chromas follow
 COLOUR = LANES - 1  # the channel of colour probability
 
 
@@ -22,6 +25,13 @@ def lattice_shape(box: Box) -> tuple[int, int]:
     """Rows and columns. They follow the aspect only in part, so a thin target keeps detail across it."""
     stretch = min(max((box.w / box.h) ** 0.3, 0.625), 1.6)
     return round(SIDE / stretch), round(SIDE * stretch)
+
+
+def to_pose(affine: Doubles2, x: float, y: float, lattice: tuple[int, int]) -> Pose:
+    """The pose of a lattice of whole cells, centred on a place given in a window's bins."""
+    (xx, xy, left), (yx, yy, top) = affine.tolist()
+    w, h = math.hypot(xx, yx) * CELL * lattice[1] / MARGIN, math.hypot(xy, yy) * CELL * lattice[0] / MARGIN
+    return Pose(xx * x + xy * y + left, yx * x + yy * y + top, w, h, math.atan2(yx, xx))
 
 
 @inline
@@ -32,6 +42,16 @@ def to_bins(affine: Doubles2, cx: float, cy: float, w: float, h: float) -> tuple
     dx, dy = cx - affine[0, 2], cy - affine[1, 2]
     x, y = (xx * dx + yx * dy) * across, (xy * dx + yy * dy) * down
     return x, y, MARGIN * w * np.sqrt(across), MARGIN * h * np.sqrt(down)
+
+
+@inline
+def dot(first: Floats3, second: Floats3) -> float:
+    products = splat(0)
+    for row in range(first.shape[0]):
+        for column in range(first.shape[1]):
+            products += load(first, (row, column)) * load(second, (row, column))
+    product: float = total(products)
+    return product
 
 
 @inline
@@ -105,22 +125,20 @@ def _between(sums: Floats3, x: float, y: float) -> Vector:
 
 
 @kernel
-def sample_view(sums: Floats3, x: float, y: float, w: float, h: float, rows: int, columns: int) -> Floats:
-    """The channels' means over a cell, at every half cell of a lattice given in bins.
+def sample_view(sums: Floats3, x: float, y: float, rows: int, columns: int) -> Floats:
+    """The channels' means over a cell, at every half cell of a lattice centred on a place given in bins.
 
     The lattice's own cells are `view[1::2, 1::2]`.
     """
-    half_w, half_h = w / columns / 2, h / rows / 2
-    left, top = x - w / 2 - half_w, y - h / 2 - half_h
+    left, top = x - (columns + 1) * CELL / 2, y - (rows + 1) * CELL / 2
     corners = np.empty((2 * rows + 3, 2 * columns + 3, LANES), np.float32)
     for row in range(corners.shape[0]):
         for column in range(corners.shape[1]):
-            store(corners, (row, column), _between(sums, left + column * half_w, top + row * half_h))
+            store(corners, (row, column), _between(sums, left + column * CELL / 2, top + row * CELL / 2))
     view = np.empty((2 * rows + 1, 2 * columns + 1, LANES), np.float32)
-    per_area = 1 / (4 * half_w * half_h)
     for row in range(view.shape[0]):
         for column in range(view.shape[1]):
             lower = load(corners, (row + 2, column + 2)) - load(corners, (row + 2, column))
             upper = load(corners, (row, column + 2)) - load(corners, (row, column))
-            store(view, (row, column), (lower - upper) * per_area)
+            store(view, (row, column), (lower - upper) * (1 / CELL**2))
     return view

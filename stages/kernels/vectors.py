@@ -116,6 +116,15 @@ def root(_: Any, vector: Any) -> Any:
     return _VECTOR(vector), emit
 
 
+def permutation(lanes: list[int]) -> Callable[[Vector], Vector]:
+    """Make a function that gives `vector[lanes]`."""
+
+    def permute(_: Any, vector: Any) -> Any:
+        return _VECTOR(vector), lambda _, builder, __, values: _shuffle(builder, values[0], lanes)
+
+    return _compiled(permute)
+
+
 def _lanewise(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     """A binary operation on two vectors, or on a vector and a number."""
 

@@ -40,8 +40,13 @@ def cut_windows(image: Bytes, affines: Doubles, size: tuple[int, int], grey: boo
     return windows
 
 
-def _resample(image: Bytes, affine: Doubles, size: tuple[int, int], out: Bytes | None) -> cv2.typing.MatLike:
+def _resample(
+    image: Bytes, affine: Doubles, size: tuple[int, int], out: Bytes | None, fine=False
+) -> cv2.typing.MatLike:
     (xx, xy, left), (yx, yy, top) = affine.tolist()
+    if abs(xx * yy - xy * yx) > 5.0**2 and not fine:
+        doubled = _resample(image, affine * (0.5, 0.5, 1), (2 * size[0], 2 * size[1]), None, True)
+        return cv2.resize(doubled, size, out, interpolation=cv2.INTER_AREA)
     # OpenCV puts a pixel's centre, not its corner, on whole coordinates.
     centred = np.array(((xx, xy, left + (xx + xy - 1) / 2), (yx, yy, top + (yx + yy - 1) / 2)))
     return cv2.warpAffine(image, centred, size, out, _WARP, cv2.BORDER_REPLICATE)

@@ -1,24 +1,32 @@
-"""The background's scatter matrix, kept in the Fourier domain.
+"""The scatter matrix of the background, kept as a power spectrum.
 
-Over all shifts of a window, the scatter between two features depends only on their offset. So the
-matrix is block-diagonal in frequency: one Hermitian matrix of channels by channels for each.
+The negatives are the lattice at every shift round the target: the places of the background
+particles. Over all shifts, the scatter of two features of one channel depends only on their offset,
+so the matrix is diagonal in the Fourier domain.
 """
 
 from functools import cache
 
 import numpy as np
 
-from haartrack.jit import Floats2, Floats3, Floats4, Out, inline, kernel
+from haartrack.jit import Floats2, Floats3, Out, inline, kernel
+from haartrack.stages.kernels.lattice import CELL
 from haartrack.stages.kernels.vectors import LANES, load, splat, store
 from haartrack.values import Floats
 
 SPAN = 24  # cells on a side of the region whose shifts are the background
 FREQUENCIES = SPAN // 2 * SPAN  # half of them suffice for real input
 
+# Fades the region out, since the transform joins its opposite edges. Its mean square is 1.
+_TAPER = np.sqrt(np.sin(np.pi * (np.arange(SPAN) + 0.5) / SPAN) * np.pi / 2)
+
 
 @cache
 def fourier_matrices(rows: int, columns: int) -> tuple[Floats, Floats]:
-    """The DFT down the rows and across the columns of a zero-padded lattice, as real matrices."""
+    """The DFT down the rows and across the columns of a zero-padded lattice, as real matrices.
+
+    At this size, with all channels in one vector, two matrix products beat an FFT.
+    """
     phase = 2 * np.pi / SPAN * np.outer(np.arange(SPAN // 2), np.arange(rows))
     down = np.concatenate((np.cos(phase), -np.sin(phase)))
     down[0] *= np.sqrt(0.5)  # every other row of frequencies also stands for its mirror image
@@ -69,36 +77,31 @@ def _backward(spectrum: Floats3, down: Floats2, across: Floats2) -> Floats:
 
 @kernel
 def absorb(
-    scatter: Out[Floats4], cells: Floats3, down: Floats2, across: Floats2, rate: float, shrink: Floats2
+    power: Out[Floats2], sums: Floats3, x: float, y: float, rate: float, down: Floats2, across: Floats2
 ) -> None:
-    """S ← (1 − rate) S + rate · x xᴴ at each frequency. S is (FREQUENCIES, channels, 2, channels)."""
+    """Blend in the power spectrum of the cells round (x, y), which is given in bins."""
+    cells = np.empty((SPAN, SPAN, LANES), np.float32)
+    # The region moves inwards where it would leave the window.
+    left = min(max(round(x) - CELL * SPAN // 2, 0), sums.shape[1] - 1 - CELL * SPAN)
+    top = min(max(round(y) - CELL * SPAN // 2, 0), sums.shape[0] - 1 - CELL * SPAN)
+    for row in range(SPAN):
+        for column in range(SPAN):
+            y0, x0 = top + CELL * row, left + CELL * column
+            lower = load(sums, (y0 + CELL, x0 + CELL)) - load(sums, (y0 + CELL, x0))
+            upper = load(sums, (y0, x0 + CELL)) - load(sums, (y0, x0))
+            store(cells, (row, column), (lower - upper) * (_TAPER[row] * _TAPER[column] / CELL**2))
     spectrum = _forward(cells, down, across)
     for f in range(FREQUENCIES):
-        real, imaginary = load(spectrum, (f, 0)) * rate, load(spectrum, (f, 1)) * rate
-        for c in range(LANES):
-            a, b = spectrum[f, 0, c], spectrum[f, 1, c]
-            store(
-                scatter,
-                (f, c, 0),
-                load(scatter, (f, c, 0)) * (1 - rate) + (real * a + imaginary * b) * load(shrink, c),
-            )
-            store(
-                scatter,
-                (f, c, 1),
-                load(scatter, (f, c, 1)) * (1 - rate) + (imaginary * a - real * b) * load(shrink, c),
-            )
+        real, imaginary = load(spectrum, (f, 0)), load(spectrum, (f, 1))
+        # The constant keeps a channel that stays empty, as in grey video, from fading into denormal numbers.
+        store(power, f, load(power, f) * (1 - rate) + (real * real + imaginary * imaginary) * rate + 1e-15)
 
 
-@kernel
-def scatter_times(scatter: Floats4, weights: Floats3, down: Floats2, across: Floats2) -> Floats:
-    """S w, for weights on the lattice."""
+@inline
+def scatter_times(power: Floats2, weights: Floats3, down: Floats2, across: Floats2) -> Floats:
+    """S⁻α, for weights α on the lattice."""
     spectrum = _forward(weights, down, across)
     for f in range(FREQUENCIES):
-        ra = rb = ia = ib = splat(0)
-        for c in range(LANES):
-            real, imaginary = load(scatter, (f, c, 0)), load(scatter, (f, c, 1))
-            a, b = spectrum[f, 0, c], spectrum[f, 1, c]
-            ra, rb, ia, ib = ra + real * a, rb + real * b, ia + imaginary * a, ib + imaginary * b
-        store(spectrum, (f, 0), ra - ib)
-        store(spectrum, (f, 1), rb + ia)
+        for part in range(2):
+            store(spectrum, (f, part), load(spectrum, (f, part)) * load(power, f))
     return _backward(spectrum, down, across)
