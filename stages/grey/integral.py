@@ -30,7 +30,7 @@ class GreyIntegrals:
         return read_corners(self.tables, places)
 
     def observe_around(self, window: int, centre: tuple[float, float], offsets: Ints) -> Floats:
-        """The samples at (n, 2) `offsets`, in window pixels, from a point of the frame, kept in the window."""
+        """The samples at (n, 2) `offsets`, in window pixels, from a frame's point, kept in the window."""
         (across, _, left), (_, down, top) = self.affines[window].tolist()
         corner = round((centre[0] - left) / across - SIDE / 2), round((centre[1] - top) / down - SIDE / 2)
         _, height, width = self.tables.shape

@@ -44,7 +44,7 @@ def informative(positives: Floats, count: int, random: np.random.Generator) -> I
     )
     dullness = 1 - information / max(information.max(), 1e-9)
     removal = dullness * (len(features) - count) / dullness.sum()
-    return features[random.random(len(features)) >= removal]
+    return features.compress(random.random(len(features)) >= removal)
 
 
 def enough(ratios: Floats, threshold: float) -> int:

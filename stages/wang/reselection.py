@@ -124,8 +124,7 @@ def failing(model: Ensemble, positives: Floats) -> Bools:
 
 def _mean(corners: Floats) -> Floats:
     """(1, CORNERS): a sample on which every feature has its mean over these, since features are linear."""
-    mean: Floats = np.add.reduce(corners, keepdims=True) / np.float32(len(corners))
-    return mean
+    return np.asarray(np.add.reduce(corners, keepdims=True) / len(corners), np.float32)
 
 
 def _negative(seen: Floats, particles: Ints, pool: Ints, limit: int) -> Moments:

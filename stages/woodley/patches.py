@@ -35,4 +35,4 @@ def jittered(views: Sequence[View], count: int, random: np.random.Generator) -> 
     moves = (random.standard_normal((count, len(MOVES))) * MOVES).tolist()
     patches = np.array([views[n % len(views)].patch(*move) for n, move in enumerate(moves)])
     gains = np.exp(GAIN * random.standard_normal((count, 1, 1), np.float32))
-    return np.rint(patches * gains).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.rint(patches * gains).clip(0, 255), np.uint8)

@@ -1,0 +1,69 @@
+"""What an experiment is given, and how it watches a pipeline."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from haartrack.direct import Pipeline
+from haartrack.errors import InputError
+from haartrack.graph import load_graph
+from haartrack.roster import Roster
+from haartrack.tools.evaluation import Clip, Truth, find_clips
+from haartrack.tools.scene import Scene
+from haartrack.tracker import FRAME_RATE
+from haartrack.values import Box, Bytes, Command, Frame
+
+
+@dataclass(frozen=True)
+class Setup:
+    data: Path | None = None  # None is the demo scene
+    boxes: tuple[Box, ...] = ()
+    centres: Path | None = None
+    clear: range | None = None
+    occluded: range | None = None
+    show: tuple[int, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+
+    def clips(self) -> list[Clip]:
+        if self.data is not None:
+            return find_clips(self.data)
+        scene = Scene()
+        boxes = [scene.truth(index) or (np.nan,) * 4 for index in range(len(scene))]
+        return [Clip("demo", scene, Truth.of(np.array(boxes)))]
+
+    def clip(self) -> Clip:
+        first, *others = self.clips()
+        if others:
+            raise InputError(f"{self.data} holds {len(others) + 1} clips; give the folder of one")
+        return first
+
+    def watch(
+        self, pipeline: str, images: Iterable[Bytes], boxes: Sequence[Box], **settings: Any
+    ) -> Iterator[tuple[Frame, dict[str, dict[str, Any]]]]:
+        """Run a pipeline, and yield each frame with every stage's outputs."""
+        graph, roster = load_graph(pipeline, {**self.settings, **settings}).without_sinks(), Roster()
+        with closing(Pipeline(graph, self.seed)) as stages:
+            for frame in as_frames(images):
+                commands = [] if frame.index else [roster.admit(Command(box), frame) for box in boxes]
+                frame = roster.stamp(frame, commands)
+                yield frame, stages.outputs(frame)
+
+    def shown(self, length: int, otherwise: Iterable[int]) -> list[int]:
+        """The frames to picture."""
+        if self.show and self.show[-1] >= length:
+            raise InputError(f"--show names frame {self.show[-1]}, but the last is {length - 1}")
+        return list(self.show) or sorted(set(otherwise))
+
+
+def as_frames(images: Iterable[Bytes]) -> Iterator[Frame]:
+    return (Frame(image, index, index / FRAME_RATE) for index, image in enumerate(images))
+
+
+def first_box(clip: Clip) -> Box:
+    """In whole pixels, as the evaluation gives it."""
+    return Box(*clip.truth.boxes[0].round().tolist())
