@@ -82,7 +82,7 @@ def oversized(_):
         (lambda data: b"", "is damaged"),
         (lambda data: data[:-100], "is damaged"),
         (lambda data: data[:5000] + bytes([data[5000] ^ 1]) + data[5001:], "Bad CRC"),
-        (pickle.dumps, "not a model"),
+        (lambda data: pickle.dumps({"bases": np.ones((1600, 81))}), "not a model"),
         (oversized, "unpacks to over 4 MiB"),
         (lambda data: changed(data, bases=np.array([None])), "Object arrays cannot be loaded"),
         (lambda data: changed(data, haartrack_lnmf_version=None), "not a model from `haartrack learn`"),

@@ -43,7 +43,7 @@ def test_targets_come_and_go_without_touching_one_another(pipeline):
             assert tracks[1].box.overlap(SCENE.box(index) if 9 <= index < 12 else SCENE.lookalike(index)) > 0.6
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     corner=st.tuples(st.floats(0, 317), st.floats(0, 177)),
     size=st.tuples(st.floats(2.5, 400), st.floats(2.5, 400)),

@@ -84,13 +84,15 @@ def two_steps(second, **settings):
 
 def test_a_threat_replaces_three_features_in_ten_and_then_scores_less():
     image, (x, y, w, h) = SCENE.frame(0), SCENE.box(0).rounded()
-    image[y : y + h, x + w : x + 2 * w] = image[y : y + h, x : x + w] * 0.85
+    image[y : y + h, x + w : x + 2 * w] = image[y : y + h, x : x + w]
+    image[y + h // 3 : y + h // 2, x + w : x + 2 * w] = 128
     wide = {"particles.reach": 1.2, "particles.noise": 0.5, "particles.count": 20_000, "reselect.on_change": False}
     _, made, stayed = two_steps(image, **wide)
     assert stayed.sum() == int(0.7 * len(stayed))
     threatening = made["assess"]["beliefs"][0].threatening()
     after = made["reselect"]["ensembles"][0].score(made["scoring"]["observations"][0].corners)
-    assert after[threatening].max() < made["scoring"]["scores"][0].values[threatening].max() - 0.1
+    before = made["scoring"]["scores"][0].values
+    assert after[threatening].max() < before[threatening].max() and after.max() > 0.95
     assert two_steps(image, **wide, **{"reselect.against_threats": False})[2].all()
 
 

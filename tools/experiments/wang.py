@@ -147,7 +147,7 @@ def _threats(histories: list[History]) -> Result:
         ):
             own, threat = encounter.peaks(scores)
             title = (
-                f"frame {encounter.frame.index}, {when} reselection: target {own:.2f}, threat {threat:.2f}"
+                f"frame {encounter.frame.index}, {when} reselection\ntarget {own:.2f}, threat {threat:.2f}"
             )
             axes = figure.add_subplot(len(met), 2, 2 * row + column + 1)
             picture(axes, grey(encounter.frame.image), title)
