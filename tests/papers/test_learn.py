@@ -20,7 +20,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("learn")
     SCENE.write(folder / "scene.mp4")
     labelled.write_truth(folder / "truth.txt", [[np.nan] * 4, *map(SCENE.box, range(1, 12))])
-    done = spawn.haartrack("learn", "scene.mp4", "--truth", "truth.txt", "--updates", 5, "--out", "model.npz", cwd=folder)
+    done = spawn.haartrack(
+        "learn", "scene.mp4", "--truth", "truth.txt", "--updates", 5, "--out", "model.npz", cwd=folder
+    )
     assert done.returncode == 0 and "from 11 frames" in done.stderr, done.stderr
     return folder
 
@@ -43,7 +45,19 @@ def test_a_graph_file_loads_the_model_beside_it(folder):
 
 @pytest.mark.slow
 def test_learning_from_one_box(folder):
-    done = spawn.haartrack("learn", "scene.mp4", "--box", SCENE.box(2), "--start", 2, "--frames", 8, "--out", "box.npz", cwd=folder)
+    done = spawn.haartrack(
+        "learn",
+        "scene.mp4",
+        "--box",
+        SCENE.box(2),
+        "--start",
+        2,
+        "--frames",
+        8,
+        "--out",
+        "box.npz",
+        cwd=folder,
+    )
     assert done.returncode == 0 and "from 8 frames" in done.stderr, done.stderr
     assert_masks_at_once("woodley2007", {"occlusion.model": folder / "box.npz"})
 
@@ -65,7 +79,11 @@ def test_a_refusal_is_one_line_and_changes_no_file(folder, arguments, complaint)
 
 
 def changed(data, **changes):
-    arrays = {name: array for name, array in (dict(np.load(io.BytesIO(data))) | changes).items() if array is not None}
+    arrays = {
+        name: array
+        for name, array in (dict(np.load(io.BytesIO(data))) | changes).items()
+        if array is not None
+    }
     np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
@@ -88,7 +106,10 @@ def oversized(_):
         (lambda data: changed(data, haartrack_lnmf_version=None), "not a model from `haartrack learn`"),
         (lambda data: changed(data, haartrack_lnmf_version=2), "version 2; this haartrack reads version 1"),
         (lambda data: changed(data, means=None), "it has no means"),
-        (lambda data: changed(data, bases=np.ones((900, 49), np.float32)), r"\(900, 49\), not float32 \(1600, 81\)"),
+        (
+            lambda data: changed(data, bases=np.ones((900, 49), np.float32)),
+            r"\(900, 49\), not float32 \(1600, 81\)",
+        ),
         (lambda data: changed(data, variances=np.zeros((3, 81), np.float32)), "variances hold impossible"),
         (lambda data: changed(data, means=np.full((3, 81), np.nan, np.float32)), "means hold impossible"),
     ],
@@ -102,4 +123,6 @@ def test_a_bad_model_file_is_refused_with_its_cause(folder, tmp_path, spoil, com
 
 def test_a_missing_model_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot read the model .*gone\.npz"):
-        Tracker("woodley2007", settings={"occlusion.model": tmp_path / "gone.npz"}).init(SCENE.frame(0), SCENE.box(0))
+        Tracker("woodley2007", settings={"occlusion.model": tmp_path / "gone.npz"}).init(
+            SCENE.frame(0), SCENE.box(0)
+        )

@@ -40,7 +40,9 @@ def test_targets_come_and_go_without_touching_one_another(pipeline):
         assert tracks[0].box == alone.update(image, **first)[0].box
         assert len(tracks) == (2 if 2 <= index < 15 else 1)
         if 1 in tracks:
-            assert tracks[1].box.overlap(SCENE.box(index) if 9 <= index < 12 else SCENE.lookalike(index)) > 0.6
+            assert (
+                tracks[1].box.overlap(SCENE.box(index) if 9 <= index < 12 else SCENE.lookalike(index)) > 0.6
+            )
 
 
 @settings(max_examples=15)

@@ -29,7 +29,9 @@ def test_wang_s_figures_from_a_video(tmp_path):
     scene.write(tmp_path / "scene.mp4")
     x, y = scene.box(0).centre
     (tmp_path / "centres.csv").write_text(f"person,frame,x,y\nred,0,{x + 3},{y + 4}\nred,99,0,0\n")
-    figures = reproduce(tmp_path, "wang-tracks", "scene.mp4", "--box", scene.box(0), "--centres", "centres.csv")
+    figures = reproduce(
+        tmp_path, "wang-tracks", "scene.mp4", "--box", scene.box(0), "--centres", "centres.csv"
+    )
     assert figures.keys() == {"wang-fig3", "wang-fig4-5", "wang-features"}
     (target,) = figures["wang-fig3"]["targets"]
     assert len(target["boxes"]) == 12 and target["errors"] == {"0": pytest.approx(5, abs=0.01)}
@@ -81,7 +83,9 @@ def test_an_ablation_runs_two_different_trackers(tmp_path, name):
 def test_wang_keeps_one_of_the_three_men(tmp_path):
     scene = SHARED / "scenes/ThreePastShop2cor"
     boxes = "--box", "137,146,50,140", "--box", "194,151,54,137", "--box", "261,140,58,148"
-    figures = reproduce(tmp_path, "wang-tracks", scene / "video.mp4", *boxes, "--centres", scene / "centres.csv")
+    figures = reproduce(
+        tmp_path, "wang-tracks", scene / "video.mp4", *boxes, "--centres", scene / "centres.csv"
+    )
     assert min(max(man["errors"].values()) for man in figures["wang-fig3"]["targets"]) <= 15
 
 

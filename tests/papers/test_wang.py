@@ -30,7 +30,9 @@ def test_the_dictionary_has_about_ninety_thousand_features_and_f_ori_about_4000(
     candidates = features.candidates()
     pool = features.informative(patch, 4000, np.random.default_rng(0))
     assert len(pool) == pytest.approx(4000, abs=100)
-    information = abs(haar.feature_values(patch, candidates)[0]) / haar.dictionary().rectangles[candidates, 2:].prod(1)
+    information = abs(haar.feature_values(patch, candidates)[0]) / haar.dictionary().rectangles[
+        candidates, 2:
+    ].prod(1)
     kept = np.isin(candidates, pool)
     assert kept[information.argmax()] and information[kept].mean() > 1.05 * information[~kept].mean()
 
@@ -86,7 +88,12 @@ def test_a_threat_replaces_three_features_in_ten_and_then_scores_less():
     image, (x, y, w, h) = SCENE.frame(0), SCENE.box(0).rounded()
     image[y : y + h, x + w : x + 2 * w] = image[y : y + h, x : x + w]
     image[y + h // 3 : y + h // 2, x + w : x + 2 * w] = 128
-    wide = {"particles.reach": 1.2, "particles.noise": 0.5, "particles.count": 20_000, "reselect.on_change": False}
+    wide = {
+        "particles.reach": 1.2,
+        "particles.noise": 0.5,
+        "particles.count": 20_000,
+        "reselect.on_change": False,
+    }
     _, made, stayed = two_steps(image, **wide)
     assert stayed.sum() == int(0.7 * len(stayed))
     threatening = made["assess"]["beliefs"][0].threatening()

@@ -28,7 +28,9 @@ def model(views):
 
 def select(correct, active):
     booster = Booster.untrained(np.arange(len(active), dtype=np.int32), selectors=2)
-    update_selectors(np.bool_(correct), np.bool_(active), booster.right, booster.wrong, booster.picks, booster.alphas)
+    update_selectors(
+        np.bool_(correct), np.bool_(active), booster.right, booster.wrong, booster.picks, booster.alphas
+    )
     return booster
 
 
@@ -59,7 +61,13 @@ def test_a_weak_classifier_splits_the_running_means():
     booster = Booster.untrained(np.int32([5]), selectors=1)
     values, labels = np.float32([[10], [2], [14], [4], [9]]), np.bool_([1, 0, 1, 0, 0])
     correct = update_classifiers(values, labels, np.bool_([1]), 0.0, booster.means, booster.seen)
-    assert booster.means.ravel().tolist() == pytest.approx([5, 12]) and correct.ravel().tolist() == [1, 1, 1, 1, 0]
+    assert booster.means.ravel().tolist() == pytest.approx([5, 12]) and correct.ravel().tolist() == [
+        1,
+        1,
+        1,
+        1,
+        0,
+    ]
     booster.alphas[:] = 0.3
     strong = booster.ensemble()
     assert (*strong.low, *strong.high, *strong.votes) == pytest.approx((8.5, math.inf, 1))
@@ -107,7 +115,9 @@ def cover(shares, **settings):
             image[:] = 0
         image[y : y + round(share * h), x : x + w] = 0
     steps = [made for _, made in Setup(settings=settings).watch("woodley2007", images, [BOX])]
-    return [made["occlusion"]["tracks"][0] for made in steps], [made["reselect"]["ensembles"][0] for made in steps]
+    return [made["occlusion"]["tracks"][0] for made in steps], [
+        made["reselect"]["ensembles"][0] for made in steps
+    ]
 
 
 @pytest.mark.parametrize("occluded", ["replace", "deactivate"])
