@@ -14,6 +14,7 @@ from haartrack.stages.wang.values import MAX_JITTER, Belief
 from haartrack.values import Box, Floats, Ints, Particles, PerTarget, Scores, State, Track, Windows
 
 MAX_CLUSTERS = 8
+_NONE = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class AssessmentParams:
     separation: Annotated[float, Meta(gt=0)] = 0.3  # the least distance between two clusters' best particles
     gate: Annotated[float, Meta(gt=0)] = 0.5  # how far from its predicted place the target may be
     peak_depth: Share = 0.15  # particles further below the best score than this share do not place the box
+    threat_floor: Share = 0.7  # a threat's examples score at least this share of its best
     velocity_rate: Share = 0.1  # higher turns sooner, but is noisier
     size_rate: Share = 0.5  # likewise for the box's size; 0 fixes it
 
@@ -77,7 +79,12 @@ class Assessment:
         track = Track(
             box, min(best, 1.0), State.TRACKED, threats=tuple(Box.around(*peaks[c]) for c in threats)
         )
-        return Belief(box, (across, down), cluster, chosen, tuple(threats)), track
+        # A cluster also holds plain background, which would hide what sets its peak apart from the target.
+        on_peaks = [
+            np.flatnonzero((cluster == c) & (weights >= heights[c] * params.threat_floor)) for c in threats
+        ]
+        threatening = np.concatenate([_NONE, *on_peaks], dtype=np.int32)
+        return Belief(box, (across, down), cluster, chosen, threatening), track
 
 
 @kernel
@@ -123,4 +130,4 @@ def _summit(
 def _start(boxes: Floats, box: Box) -> Belief:
     """At a given box, the background is every particle that is further off than the object observations."""
     shifts = np.abs(boxes[:, :2] - box.centre) / box[2:] * SIDE
-    return Belief(box, (0.0, 0.0), (shifts.max(axis=1) > MAX_JITTER).astype(np.int32), 0, ())
+    return Belief(box, (0.0, 0.0), (shifts.max(axis=1) > MAX_JITTER).astype(np.int32), 0, _NONE)

@@ -105,8 +105,8 @@ class Reselection:
         self, appearance: Appearance, model: Ensemble, positives: Floats, seen: Floats, belief: Belief
     ) -> None:
         params = self.params
-        if params.against_threats and belief.threats:
-            particles, keep = belief.threatening(), params.keep
+        if params.against_threats and len(belief.threatening):
+            particles, keep = belief.threatening, params.keep
         elif params.on_change and model.score(positives).sum() < params.least_score * len(positives):
             particles, keep = belief.background(), 1
         else:

@@ -25,12 +25,8 @@ class Belief:
     velocity: tuple[float, float]  # frame pixels a step
     clusters: Ints  # (N,): each particle's cluster
     chosen: int  # the target's cluster
-    threats: tuple[int, ...]  # the clusters that could be taken for it
+    threatening: Ints  # the particles on the peaks that could be taken for it
 
     def background(self) -> Ints:
         """The particles of every cluster but the target's."""
         return np.flatnonzero(self.clusters != self.chosen).astype(np.int32)
-
-    def threatening(self) -> Ints:
-        """The particles of the threats."""
-        return np.flatnonzero(np.equal.outer(self.threats, self.clusters).any(axis=0)).astype(np.int32)

@@ -72,7 +72,7 @@ def test_the_target_is_the_best_cluster_within_reach_and_threats_are_within_the_
     beliefs, tracks = stage.step(*inputs, {0: Windows(None, None, 1)})
     assert tracks[0].box == pytest.approx((84, 80, 40, 40)) and tracks[0].score == pytest.approx(0.8)
     assert [threat.centre for threat in tracks[0].threats] == [(140, 100), (100, 70)]
-    assert beliefs[0].threatening().tolist() == [0, 3] and beliefs[0].background().tolist() == [0, 3, 4]
+    assert beliefs[0].threatening.tolist() == [0, 3] and beliefs[0].background().tolist() == [0, 3, 4]
 
 
 def two_steps(second, **settings):
@@ -96,10 +96,10 @@ def test_a_threat_replaces_three_features_in_ten_and_then_scores_less():
     }
     _, made, stayed = two_steps(image, **wide)
     assert stayed.sum() == int(0.7 * len(stayed))
-    threatening = made["assess"]["beliefs"][0].threatening()
+    threatening = made["assess"]["beliefs"][0].threatening
     after = made["reselect"]["ensembles"][0].score(made["scoring"]["observations"][0].corners)
     before = made["scoring"]["scores"][0].values
-    assert after[threatening].max() < before[threatening].max() and after.max() > 0.95
+    assert after[threatening].max() < before[threatening].max() - 0.05 and after.max() > 0.95
     assert two_steps(image, **wide, **{"reselect.against_threats": False})[2].all()
 
 

@@ -35,7 +35,7 @@ class Encounter(NamedTuple):
     def peaks(self, scores: Floats) -> tuple[float, float]:
         """The best score on the target, and on any threat."""
         own = self.belief.clusters == self.belief.chosen
-        return float(scores[own].max()), float(scores[self.belief.threatening()].max())
+        return float(scores[own].max()), float(scores[self.belief.threatening].max())
 
 
 @dataclass
@@ -56,7 +56,7 @@ class History:
         self.sizes.append(len(model.features))
         self.replaced.append(len(np.setdiff1d(model.features, (self.model or model).features)))
         self.model = model
-        if belief.threats:
+        if track.threats:
             centres = made["particles"]["particles"][target].boxes[:, :2]
             before = made["scoring"]["scores"][target].values
             after = model.score(made["scoring"]["observations"][target].corners)
