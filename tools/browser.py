@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,3 +49,20 @@ def drag(page: Page, box: Box) -> None:
     page.mouse.down()
     page.mouse.move(*end, steps=3)
     page.mouse.up()
+
+
+def frame_shown(page: Page) -> int:
+    """Waits for the first picture."""
+    return int(page.locator("#position", has_text="frame").inner_text().split()[1])
+
+
+@contextmanager
+def web_run(*arguments: object) -> Iterator[str]:
+    """Start `haartrack run` with a page, and yield its address."""
+    command = [sys.executable, "-m", "haartrack.tools.cli", "run", "--web", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield printed_address(process)
+        finally:
+            process.terminate()
+            process.communicate()

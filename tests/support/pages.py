@@ -2,14 +2,13 @@
 
 import asyncio
 import http.client
-import re
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import aiohttp
 
 from haartrack.stages.web.messages import unpack_update
-from haartrack.tools.browser import printed_address
+from haartrack.tools.browser import frame_shown, printed_address
 from support import runs
 
 PATIENCE = 120  # seconds
@@ -31,12 +30,7 @@ def get(url, **headers):
         return response
 
 
-def frame_shown(page):
-    return int(re.match(r"frame (\d+)", page.locator("#position").inner_text())[1])
-
-
 def wait_for_frame(page, index):
-    page.locator("#position").filter(has_text="frame").wait_for()
     while frame_shown(page) < index:
         assert page.locator("#phase").inner_text() not in ("Ended", "Failed")
         page.wait_for_timeout(20)

@@ -11,11 +11,11 @@ import pytest
 from playwright.sync_api import expect
 
 from haartrack.stages.sinks.formats import FORMATS
-from haartrack.tools.browser import corners_on_page, drag
+from haartrack.tools.browser import corners_on_page, drag, frame_shown
 from haartrack.tools.scene import Scene
 from haartrack.values import Box
 from support import runs, toys, videos
-from support.pages import frame_shown, serving, wait_for_frame
+from support.pages import serving, wait_for_frame
 from support.screens import wait_for
 
 TOY = ["--pipeline", "toy.toml"]
