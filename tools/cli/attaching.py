@@ -29,8 +29,11 @@ _BACKLOG = 64  # frames that may wait for a sink that writes
 _WATCHING_BACKLOG = 2  # someone who watches would rather miss frames than lag
 
 
-def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int]:
-    """Feed the plan's sinks until the run ends or they detach. Returns the frames given and missed."""
+def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int, bool]:
+    """Feed the plan's sinks until the run ends or they detach.
+
+    Returns the frames given and missed, and whether a signal ended it.
+    """
     calls = [_describe(plan, sink) for sink in plan.stages]
     known = Catalogue(pipelines).ports | {
         type_name(port): port for call in calls for port in call.interface.inputs.values()
@@ -47,11 +50,11 @@ def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int]:
         remote_control = stack.enter_context(closing(_RemoteControl(name, subscription)))
         sinks = [stack.enter_context(closing(LocalWork([call], 0, remote_control.send))) for call in calls]
         wanted = {edge for call in calls for edge in call.inputs.values()}
-        backlog = _WATCHING_BACKLOG if plan.stages.keys() <= {"view", "web"} else _BACKLOG
+        backlog = _WATCHING_BACKLOG if plan.stages.keys() == {"view"} else _BACKLOG
         subscription.start(
             {str(edge): port for edge, port in offered.items() if str(edge) in wanted}, backlog
         )
-        _cancel_on_signals(subscription)
+        signals = _cancel_on_signals(subscription)
         frames, next_warning = 0, 0.0
         for update in subscription:
             frames += 1
@@ -60,7 +63,7 @@ def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int]:
                 log.warning("the run is faster than this sink: %d frames missed so far", subscription.missed)
             for sink in sinks:
                 sink.step(update.values)
-        return frames, subscription.missed
+        return frames, subscription.missed, bool(signals)
 
 
 class _RemoteControl:
@@ -110,12 +113,15 @@ def _protect(files: Iterable[str], calls: Iterable[Call]) -> None:
                 raise InputError(f"the output {path} would overwrite a file that the run reads or writes")
 
 
-def _cancel_on_signals(subscription: Subscription) -> None:
-    """The first signal lets the sinks finish their frame. A second does not wait."""
+def _cancel_on_signals(subscription: Subscription) -> list[int]:
+    """The first signal lets the sinks finish their frame. A second does not wait. Returns those seen."""
+    seen: list[int] = []
 
     def cancel(number: int, _: object) -> None:
+        seen.append(number)
         signal.signal(number, signal.default_int_handler)
         subscription.cancel()
 
     signal.signal(signal.SIGINT, cancel)
     signal.signal(signal.SIGTERM, cancel)
+    return seen

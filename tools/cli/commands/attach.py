@@ -60,5 +60,7 @@ def command(
     for key, value in options.parse_settings(settings).items():
         plan.set(key, value)
     with with_attached_page(plan, name):
-        frames, missed = attach(name, plan, pipeline or ())
+        frames, missed, signalled = attach(name, plan, pipeline or ())
         print(f"Detached after {frames} frames; {missed} more were missed.", file=sys.stderr)
+        if signalled:
+            raise typer.Exit  # and so serve no page on
