@@ -1,5 +1,6 @@
 """All that the viewer knows of its run. It outlives the run, so that the results can still be fetched."""
 
+import logging
 import pickle
 import threading
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ from haartrack.stages.web.address import Address
 from haartrack.stages.web.journal import Journal
 from haartrack.stages.web.pictures import Snapshot
 from haartrack.stages.web.timeline import Timeline
+
+log = logging.getLogger(__name__)
 
 _SAVED = "session.pickle"  # in a folder that only this user can write to
 
@@ -108,11 +111,15 @@ class Session:
             }
 
     def save(self) -> None:
+        """Leave the session in its folder, for another process to serve."""
         self.journal.close()
         if self.visited:
             state = {name: value for name, value in vars(self).items() if name != "lock"}
-            (unfinished := self._folder / f"{_SAVED}.part").write_bytes(pickle.dumps(state))
-            unfinished.replace(self._folder / _SAVED)
+            try:
+                (unfinished := self._folder / f"{_SAVED}.part").write_bytes(pickle.dumps(state))
+                unfinished.replace(self._folder / _SAVED)
+            except OSError as error:  # the run itself has gone well
+                log.warning("the page cannot be served after the run: %s", error)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:

@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import signal
+import tempfile
 
 import cv2
 import numpy as np
@@ -11,12 +12,14 @@ import pytest
 from playwright.sync_api import expect
 
 from haartrack.stages.sinks.formats import FORMATS
+from haartrack.tools import loopback
 from haartrack.tools.browser import corners_on_page, drag, frame_shown
 from haartrack.tools.scene import Scene
 from haartrack.values import Box
 from support import runs, toys, videos
 from support.pages import serving, wait_for_frame
 from support.screens import wait_for
+from support.streaming import begin_answer
 
 TOY = ["--pipeline", "toy.toml"]
 FIRST = ["--box", str(toys.square_at(0))]
@@ -163,7 +166,7 @@ def test_a_phone_draws_by_touch(folder, open_page):
 
 
 def test_the_keyboard_is_enough(folder, open_page):
-    with serving("run", "long.mp4", *TOY, cwd=folder) as (process, url):
+    with serving("run", "long.mp4", *TOY, cwd=folder, environment={"TMPDIR": str(folder)}) as (process, url):
         page = open_page(url)
         phase(page, "Waiting for you")
         for key in ["a", "Escape", "a", *["ArrowLeft"] * 3, "ArrowDown", "Shift+ArrowRight", "1"]:
@@ -216,10 +219,11 @@ def test_a_silent_server_is_reported_and_forgiven(folder, open_page):
 
 @pytest.mark.slow
 def test_attach_steers_a_run_and_leaves_it_going(folder, open_page):
-    sockets = {"HAARTRACK_SOCKETS": str(folder / "s")}
-    with serving(
-        "run", "long.mp4", *TOY, *FIRST, "--name", "a", "--out", "t.csv", cwd=folder, environment=sockets
-    ) as (run, _):
+    arguments = "run", "long.mp4", *TOY, *FIRST, "--name", "a", "--out", "t.csv"
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as short,
+        serving(*arguments, cwd=folder, environment=(sockets := {"HAARTRACK_SOCKETS": short})) as (run, _),
+    ):
         runs.wait_for_rows(folder / "t.csv", 1)
         with serving("attach", "a", cwd=folder, environment=sockets) as (attached, url):
             page = open_page(url)
@@ -259,3 +263,39 @@ def test_the_default_pipeline_shows_every_layer_and_state(tmp_path, open_page):
         assert all(Box(*rows[index]).overlap(scene.box(index)) > 0.5 for index in range(0, 190, 10))
         press(page, "Close")
         assert process.wait(60) == 0
+
+
+@pytest.mark.slow
+def test_a_box_drawn_on_a_paused_camera_applies_to_the_picture_seen(folder, open_page):
+    camera = loopback.Broadcast(videos.write_video(folder / "camera.mp4", 40, bf="0", g="5"))
+
+    def answer(request):
+        camera.send(begin_answer(request), "mpegts")
+
+    def let_the_camera_go_on():
+        sent = len(camera.sent)
+        wait_for(lambda: len(camera.sent) > sent + 30)
+
+    with (
+        loopback.http_server(answer) as address,
+        serving("run", f"http://{address}/", *TOY, "--out", "tracks.csv", cwd=folder) as (process, url),
+    ):
+        page = open_page(url)
+        phase(page, "Waiting for you")
+        seen = [frame_shown(page)]
+        expect(page.get_by_role("switch", name="Flat out")).to_be_hidden()
+        drag(page, Box(100, 50, 20, 20))
+        let_the_camera_go_on()
+        press(page, "Start")
+        wait_for_frame(page, seen[0] + 30)
+        seen.append(pause(page))
+        drag(page, Box(100, 10, 20, 20))
+        let_the_camera_go_on()
+        press(page, "Play")
+        wait_for_frame(page, seen[1] + 30)
+        finish(page, process)
+        camera.stopped.set()
+    rows = runs.rows(folder / "tracks.csv")
+    began = [next(int(row["frame"]) for row in rows if row["id"] == id) for id in "01"]
+    assert began[0] == seen[0]
+    assert seen[1] < began[1] < seen[1] + 10  # a busy machine drops a few frames at any time

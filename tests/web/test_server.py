@@ -17,6 +17,7 @@ import pytest
 from haartrack.errors import InputError
 from haartrack.stages.sinks.formats import FORMATS, Step, write_all
 from haartrack.stages.web import WebParams, WebViewer, params
+from haartrack.stages.web.address import Address
 from haartrack.stages.web.connection import WINDOW
 from haartrack.stages.web.server import MAX_PAGES
 from haartrack.values import Box, Command, Frame, Playback, State, Track
@@ -81,6 +82,13 @@ def test_every_request_needs_the_token_and_the_right_host_and_origin(viewer, pat
         {"Host": "robot.example"},
     ):
         assert get(viewer.url + path, **headers, **right).status in (200, 101)
+
+
+@pytest.mark.parametrize(("ip", "served"), [("127.0.0.1", False), ("0.0.0.0", True)])
+def test_other_numbers_are_hosts_only_of_a_viewer_that_listens_beyond_loopback(ip, served):
+    address = Address(ip, 8000, "token", frozenset({"localhost"}))
+    assert (address.refusal("/token/", "192.0.2.7:8000", None) is None) == served
+    assert address.refusal("/token/", "other.example:8000", None)
 
 
 def test_only_the_pages_own_files_are_served_and_they_load_nothing_else(viewer):

@@ -1,11 +1,13 @@
 // The WebSocket. The server sends an update only when the page has room, so each is answered with "shown".
 
-const RETRY = 400; // milliseconds
+const FIRST_RETRY = 200; // milliseconds
+const LAST_RETRY = 2500; // the command waits twice that for a page to come back
 const SILENCE = 6000; // the server says something twice a second
 
 export class Link {
   #socket;
   #watchdog;
+  #retry = FIRST_RETRY;
   #queue = Promise.resolve();
 
   /** `onUpdate(header, bitmap)` gets each update in order, and `onDown()` hears when none can come. */
@@ -23,11 +25,15 @@ export class Link {
     address.protocol = address.protocol.replace("http", "ws");
     const socket = (this.#socket = new WebSocket(address));
     socket.binaryType = "arraybuffer";
-    socket.onopen = () => this.onOpen();
+    socket.onopen = () => {
+      this.#retry = FIRST_RETRY;
+      this.onOpen();
+    };
     socket.onmessage = ({ data }) => this.#enqueue(() => this.#take(data));
     socket.onclose = () => {
       this.#enqueue(() => this.onDown());
-      if (this.wanted) setTimeout(() => this.#connect(), RETRY);
+      if (this.wanted) setTimeout(() => this.#connect(), this.#retry);
+      this.#retry = Math.min(1.3 * this.#retry, LAST_RETRY);
     };
   }
 

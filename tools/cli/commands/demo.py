@@ -17,6 +17,7 @@ def command(
     view: options.View = False,
     draw: options.Draw = False,
     layers: options.Layers = None,
+    web: options.Web = None,
     pipeline: options.Pipeline = "default",
     in_process: options.InProcess = False,
     seed: options.Seed = 0,
@@ -26,6 +27,7 @@ def command(
     \b
     haartrack demo
     haartrack demo --view --draw
+    haartrack demo --web 8000
     """
     from haartrack.graph import read_plan
     from haartrack.processes import SUPPORTED, RunOptions
@@ -38,11 +40,11 @@ def command(
     scene, video = Scene(seed=seed), folder / "balloon-scene.mp4"
     box = scene.box(0).rounded()
     plan = read_plan(pipeline)
-    set_source(plan, {"path": video, "boxes": [box]})
+    set_source(plan, {"path": video, "boxes": [box] if web is None else None})  # or the page takes them
     drawn = layers or ("all" if draw else "mask,threats")
     # Not tracks.csv or out.mp4: in a folder of the user's, those may be real results.
     out, record = folder / "balloon-tracks.csv", folder / "balloon-tracked.mp4"
-    add_sinks(plan, SinkOptions(out=out, record=record, view=view, draw=drawn))
+    add_sinks(plan, SinkOptions(out=out, record=record, view=view, draw=drawn, web=web))
     with writing(folder, InputError):
         folder.mkdir(parents=True, exist_ok=True)
     graph = prepare(plan)
