@@ -24,7 +24,7 @@ _WIDTH = 720  # of the animation
 
 
 def film(page: Page, scene: Scene, screenshot: Path) -> Iterator[Image.Image]:
-    """Draw a box and step through the run. The screenshot is of the target's coming out of the cloud."""
+    """Draw a box and step through the run. The screenshot is of the target found again after the cloud."""
     expect(page.locator("#phase")).to_have_text("Waiting for you", timeout=120_000)
     for name in "Particles", "Clusters and threats", "Occlusion mask":
         page.get_by_role("switch", name=name).check()
@@ -38,19 +38,21 @@ def film(page: Page, scene: Scene, screenshot: Path) -> Iterator[Image.Image]:
     page.get_by_label("Label of the new target").fill("balloon")
     yield from [_player(page)] * 5
 
-    emerging = max(index for index in range(len(scene)) if scene.hidden(index) > 0.3)
+    most_hidden = max(range(len(scene)), key=scene.hidden)
+    pictured = False
     for index in range(len(scene)):
         page.locator("#step").dispatch_event("click")
         page.locator("#position", has_text=f"frame {index} ").wait_for()
         if index % _STRIDE == 0:
             yield _player(page)
-        if index == emerging:
+        if index > most_hidden and not pictured and page.locator("#boxes .box").count():
+            pictured = True
             page.wait_for_timeout(1200)  # for the timeline's next report
             _image(page.screenshot(full_page=True)).save(screenshot, quality=85, method=6)
 
 
 def _player(page: Page) -> Image.Image:
-    image = _image(page.locator("#screen").screenshot())
+    image = _image(page.screenshot(clip=page.locator("#screen").bounding_box()))
     return image.resize((_WIDTH, _WIDTH * image.height // image.width), Image.Resampling.LANCZOS)
 
 

@@ -242,7 +242,7 @@ def test_attach_steers_a_run_and_leaves_it_going(folder, open_page):
 
 
 @pytest.mark.slow
-def test_the_default_pipeline_shows_every_layer_and_state(tmp_path, open_page):
+def test_the_default_pipeline_shows_its_layers_and_an_occlusion(tmp_path, open_page):
     scene = Scene()
     scene.write(tmp_path / "scene.mp4")
     partly_hidden = next(index for index in range(len(scene)) if scene.hidden(index) > 0.4)

@@ -170,6 +170,17 @@ def test_a_frozen_page_holds_up_nobody_and_wakes_to_the_newest_frame(viewer, cli
         assert frozen.receive()["picture"]["step"] == 19
 
 
+@pytest.mark.parametrize("layer", ["threats", "mask"])
+def test_a_layer_reaches_only_the_page_that_asks_for_it(viewer, client, layer):
+    track = replace(TRACKS[0], mask=np.eye(3) > 0, threats=(Box(80, 10, 30, 40),))
+    viewer.step(frame(1), {0: track})
+    plain = client.until("picture")["jpeg"]
+    client.send(do="layers", names=[layer])
+    assert client.until("picture")["jpeg"] != plain
+    with closing(Client(viewer.url)) as another:
+        assert another.until("picture")["jpeg"] == plain
+
+
 def test_pages_are_limited(viewer):
     pages = [Client(viewer.url) for _ in range(MAX_PAGES)]
     try:
