@@ -166,7 +166,8 @@ def test_a_phone_draws_by_touch(folder, open_page):
 
 
 def test_the_keyboard_is_enough(folder, open_page):
-    with serving("run", "long.mp4", *TOY, cwd=folder, environment={"TMPDIR": str(folder)}) as (process, url):
+    arguments = "run", "long.mp4", *TOY, "--in-process"
+    with serving(*arguments, cwd=folder, environment={"TMPDIR": str(folder)}) as (process, url):
         page = open_page(url)
         phase(page, "Waiting for you")
         for key in ["a", "Escape", "a", *["ArrowLeft"] * 3, "ArrowDown", "Shift+ArrowRight", "1"]:
@@ -182,7 +183,7 @@ def test_the_keyboard_is_enough(folder, open_page):
         expect(page.locator("#position")).to_contain_text(f"frame {seen + 1} ")
 
         process.kill()
-        expect(page.locator("#phase")).to_have_text(re.compile("No connection|Ended"))
+        phase(page, "No connection")
         expect(page.get_by_role("button", name="Play")).to_be_disabled()
 
 

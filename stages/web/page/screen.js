@@ -20,6 +20,8 @@ export class Screen {
     this.#node.onpointerdown = (event) => this.#press(event);
     this.#node.onpointermove = (event) => this.#move(event);
     this.#node.onpointerup = this.#node.onpointercancel = (event) => this.#release(event);
+    // Or Chromium takes a quick drag for a fling, and spends the next tap on stopping it.
+    this.#node.addEventListener("touchmove", (event) => this.#drag && event.preventDefault(), { passive: false });
   }
 
   set drawable(on) {
