@@ -54,6 +54,7 @@ class Belief:
     threats: tuple[Box, ...] = ()  # look-alikes, the worst first
     threat_cells: Floats | None = None  # the worst one's channels: (rows, columns, channels)
     lead: Pose | None = None  # while lost, the place most worth a second look
+    given: bool = False  # the user gave this box: later stages start afresh from it
 
 
 @dataclass(frozen=True, slots=True)

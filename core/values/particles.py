@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from haartrack.values.arrays import Bytes, Doubles, Floats, Ints
 from haartrack.values.box import Box
 
+_ENDLESS = Box(-1e9, -1e9, 2e9, 2e9)
+
 
 @dataclass(frozen=True, slots=True)
 class Windows:
@@ -15,7 +17,7 @@ class Windows:
     affines: Doubles  # (K, 2, 3), from window to frame coordinates
     step: int
     given: Box | None = None  # the user's box, if one came at this step: every stage starts afresh from it
-    frame: Box | None = None  # the frame's extent, for a stage that must know where the picture ends
+    frame: Box = _ENDLESS  # the frame's extent, for a stage that must know where the picture ends
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,61 +17,75 @@ class Cues(NamedTuple):
 
 class Verdict(NamedTuple):
     found: bool
-    promising: bool  # if not found: worth a second look
+    promising: bool  # not found, but worth a second look
     confidence: float  # that the box overlaps the target by half or more
     trust: float  # how far to learn from it
 
 
-_AT_FIRST = Cues(0.6, 0.5, 0.8)
+# All evidence is in log odds that the candidate is the target.
+_USUAL_MATCH = 6.0
+_WORTH = Cues(2.5, 3.5, 7.5)  # what is lost when a cue falls from its usual value to 0
+_RIVAL = 2.75  # lost when another cluster scores as well
+_JUMP = 1.5  # lost a target's side or more from the expected place
+_THREAT = 1.0  # lost where a look-alike was a frame ago
+_LOSE = -1.3  # a tracked target is lost below this
+_BACKGROUND = -1.0  # about what the best piece of background reaches
+_REFIND = 4.0  # above the background, summed over frames, to claim a lost target again
 
 
 @dataclass
 class Judge:
     """Weighs cues against their usual values: a rigid target matches closely, a running one never does."""
 
-    usual: Cues = _AT_FIRST
+    usual: Cues = Cues(0.6, 0.5, 0.8)  # noqa: RUF009 (a tuple)
+    restlessness: float = 2.5  # the mean size of `_change`; high at first, since little is known yet
     frames: int = 0
     lost_for: int = 0
     _lead: Box | None = None
     _support: float = 0.0
 
-    def log_odds(self, cues: Cues, rival: float, distance: float, hidden: float, threat: bool) -> float:
-        """That a candidate is the target.
-
-        `rival` is the next cluster's share of its score, and `distance` is from the expected place, in
-        target sides. A `threat` is where a known look-alike was a frame ago.
-        """
-        score, shape, colour = (
-            min(cue / max(usual, 0.1), 1.1) - 1 for cue, usual in zip(cues, self.usual, strict=True)
-        )
-        resemblance = 6.0 + 2.5 * score + 3.5 * shape + 7.5 * colour
-        doubt = 5.5 * min(max(rival - 0.5, 0), 0.5) + 1.5 * min(distance, 1) + 1.0 * hidden
-        return resemblance - doubt - 1.0 * threat
+    def log_odds(self, cues: Cues, rival: float, distance: float, threat: bool) -> float:
+        """`rival` is the next cluster's share of the candidate's score; `distance` is in target sides."""
+        resemblance = _USUAL_MATCH + self._change(cues) * (2 / (1 + self.restlessness)) ** 0.4
+        return resemblance - _RIVAL * _ramp(2 * rival - 1) - _JUMP * _ramp(distance) - _THREAT * threat
 
     def decide(self, box: Box, cues: Cues, log_odds: float, possible: bool) -> Verdict:
-        """A tracked target stays so on weak evidence. A lost one must earn its way back.
-
-        Evidence for one place adds up over frames, as in a sequential test, so a clear match is claimed
-        at once and a faint one only if it persists.
-        """
-        if self.lost_for:
-            earlier = self._support if self._lead and self._lead.overlap(box) > 0.3 else 0.0
-            self._support = max(0.9 * earlier + log_odds - -1.0, 0.0)
-            found = possible and self._support > min(0.5 * self.lost_for, 4.0)
-        else:
-            found = possible and log_odds > -1.3
-        if not found:
+        """A tracked target stays so on weak evidence. A lost one must earn its way back."""
+        confidence = _sigmoid(0.5 * log_odds + 2.0 * cues.shape - 1.0)
+        convinced = self._has_returned(box, log_odds) if self.lost_for else log_odds > _LOSE
+        if not (possible and convinced):
             self.lost_for += 1
-            self._lead = box if possible and log_odds > -1.0 - 1 else None
-            return Verdict(False, self._lead is not None, min(_sigmoid(log_odds), 0.3), 0.0)
+            self._lead = box if possible and log_odds > _BACKGROUND - 1 else None
+            return Verdict(False, self._lead is not None, 0.0, 0.0)
 
-        trust = _sigmoid(log_odds - -1.3)
+        trust = _sigmoid(log_odds - _LOSE)
         self.frames, self.lost_for, self._lead = self.frames + 1, 0, None
+        self.restlessness += max(0.01, 1 / (self.frames + 6)) * (abs(self._change(cues)) - self.restlessness)
         rate = trust * max(0.025, 1 / (self.frames + 4))
         self.usual = Cues(
-            *(usual + rate * (cue - usual) for cue, usual in zip(cues, self.usual, strict=True))
+            *[usual + rate * (cue - usual) for cue, usual in zip(cues, self.usual, strict=True)]
         )
-        return Verdict(True, False, _sigmoid(log_odds), trust)
+        return Verdict(True, False, confidence, trust)
+
+    def _change(self, cues: Cues) -> float:
+        """The evidence gained or, mostly, lost by differing from the usual."""
+        change = 0.0
+        for cue, usual, worth in zip(cues, self.usual, _WORTH, strict=True):
+            change += worth * (min(cue / max(usual, 0.1), 1.1) - 1)
+        return change
+
+    def _has_returned(self, box: Box, log_odds: float) -> bool:
+        """A sequential test: a clear match is claimed at once, a faint one only if it stays in one place.
+
+        The bar rises with the time lost, since a longer search meets better pieces of background.
+        """
+        earlier = self._support if self._lead and self._lead.overlap(box) > 0.3 else 0.0
+        self._support = max(0.9 * earlier + log_odds - _BACKGROUND - _ramp(self.lost_for / 200), 0.0)
+        return self._support > _REFIND * _ramp(self.lost_for / 8)
+
+
+def _ramp(value: float) -> float:
+    return min(max(value, 0.0), 1.0)
 
 
 def _sigmoid(log_odds: float) -> float:

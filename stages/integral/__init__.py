@@ -3,7 +3,7 @@
 import numpy as np
 
 from haartrack.errors import InputError
-from haartrack.stages.integral.channels import integrate, consts
+from haartrack.stages.integral.channels import integrate
 from haartrack.stages.kernels.colours import COLOUR_BINS
 from haartrack.stages.kernels.lattice import BIN, WINDOW
 from haartrack.values import PerTarget, Windows
@@ -22,7 +22,5 @@ class IntegralImage:
             colours = models[target].colours if target in models and not cut.given else _NO_COLOURS
             if cut.pixels.shape[1:] != (WINDOW, WINDOW, 3) or colours.shape != (COLOUR_BINS,):
                 raise InputError(f"the integral stage needs {WINDOW}x{WINDOW} colour windows and their model")
-            integrals[target] = Integrals(
-                integrate(cut.pixels, colours, *consts()), cut.affines * _PIXELS_PER_BIN
-            )
+            integrals[target] = Integrals(integrate(cut.pixels, colours), cut.affines * _PIXELS_PER_BIN)
         return integrals

@@ -12,28 +12,21 @@ from haartrack.stages.kernels.lattice import BIN, COLOUR, DIRECTIONS
 from haartrack.stages.kernels.vectors import LANES, larger, load, root, splat, store
 from haartrack.values import Floats
 
+_REACH = np.cos(np.radians(36))  # a gradient counts towards the directions within this angle
+_CONTRAST_RADIUS = 3  # bins over which gradients are normalised
+_NOISE = 9.0  # the grey-level difference below which a gradient is not amplified
+
+# Each row is the share of one quantity that goes into each channel.
 _COS, _SIN, _LENGTH, _BLUE, _GREEN, _RED, _PROBABILITY, _CENTRED = range(8)
-import functools
-
-
-def consts():
-    return _mix(36, 1.3, 3.0), int(3), float(9.0)
-
-
-@functools.cache
-def _mix(reach, luma, chroma):
-    _REACH = np.cos(np.radians(reach))
-    _angles = 2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS
-    _MIX = np.zeros((8, LANES), np.float32)
-    _MIX[_COS, :DIRECTIONS] = np.cos(_angles) / (1 - _REACH)
-    _MIX[_SIN, :DIRECTIONS] = np.sin(_angles) / (1 - _REACH)
-    _MIX[_LENGTH, :DIRECTIONS] = -_REACH / (1 - _REACH)
-    _MIX[_BLUE : _RED + 1, DIRECTIONS] = np.array((0.114, 0.587, 0.299)) * luma / 255
-    _MIX[_BLUE : _RED + 1, DIRECTIONS + 1] = np.array((0.0, -1.0, 1.0)) * chroma / 255
-    _MIX[_BLUE : _RED + 1, DIRECTIONS + 2] = np.array((1.0, -0.5, -0.5)) * chroma / 255
-    _MIX[_PROBABILITY, COLOUR] = 1
-    _MIX[_CENTRED, :COLOUR] = 1
-    return _MIX
+_MIX = np.zeros((8, LANES), np.float32)
+_MIX[_COS, :DIRECTIONS] = np.cos(2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS) / (1 - _REACH)
+_MIX[_SIN, :DIRECTIONS] = np.sin(2 * np.pi * np.arange(DIRECTIONS) / DIRECTIONS) / (1 - _REACH)
+_MIX[_LENGTH, :DIRECTIONS] = -_REACH / (1 - _REACH)
+_MIX[_BLUE : _RED + 1, DIRECTIONS] = np.array((0.114, 0.587, 0.299)) * 1.3 / 255
+_MIX[_BLUE : _RED + 1, DIRECTIONS + 1] = np.array((0.0, -1.0, 1.0)) * 3 / 255
+_MIX[_BLUE : _RED + 1, DIRECTIONS + 2] = np.array((1.0, -0.5, -0.5)) * 3 / 255
+_MIX[_PROBABILITY, COLOUR] = 1
+_MIX[_CENTRED, :COLOUR] = 1
 
 
 @inline
@@ -59,7 +52,7 @@ def _gradients(pixels: Bytes3) -> Floats:
 
 
 @inline
-def _gains(length: Floats2, _CONTRAST_RADIUS, _NOISE) -> Floats:
+def _gains(length: Floats2) -> Floats:
     """For each bin, one over the gradient length around it: this takes the lighting out."""
     rows, columns = length.shape[0] // BIN, length.shape[1] // BIN
     sums = np.zeros((rows + 1, columns + 1), np.float32)
@@ -81,9 +74,9 @@ def _gains(length: Floats2, _CONTRAST_RADIUS, _NOISE) -> Floats:
 
 
 @inline
-def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3], _MIX, radius, noise) -> None:
+def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> None:
     gradients = _gradients(pixels)
-    gains = _gains(gradients[2], radius, noise)
+    gains = _gains(gradients[2])
     rows, columns = gains.shape
     whole = splat(0)
     for row in range(rows):
@@ -113,7 +106,7 @@ def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3], _MIX
 
 
 @kernel
-def integrate(windows: Bytes4, colours: Floats1, mix: Floats2, radius: int, noise: float) -> Floats:
+def integrate(windows: Bytes4, colours: Floats1) -> Floats:
     """I(y, x) = Σ of the bins above and to the left (Crow, 1984), for each window and channel."""
     count, height, width, _ = windows.shape
     rows, columns = height // BIN + 1, width // BIN + 1
@@ -122,5 +115,5 @@ def integrate(windows: Bytes4, colours: Floats1, mix: Floats2, radius: int, nois
     start = -(np.intp(memory.ctypes.data) // 4) % LANES
     sums = memory[start : start + len(memory) - LANES].reshape(count, rows, columns, LANES)
     for window in range(count):
-        _integrate_window(windows[window], colours, sums[window], mix, radius, noise)
+        _integrate_window(windows[window], colours, sums[window])
     return sums

@@ -8,15 +8,16 @@ import math
 
 import numpy as np
 
-from haartrack.jit import Doubles2, Doubles3, Floats2, Floats3, Floats4, Ints1, inline, kernel
+from haartrack.jit import Bools2, Doubles2, Doubles3, Floats2, Floats3, Floats4, Ints1, inline, kernel
 from haartrack.stages.kernels.vectors import LANES, Vector, load, splat, store, total
-from haartrack.values import Box, Floats
+from haartrack.values import Bools, Box, Floats
 from haartrack.values.appearance import MARGIN, Pose
 
 WINDOW = 128  # pixels on a side
 BIN = 2  # pixels on the side of one entry of the integral image
 CELL = 2  # bins on the side of a cell
 SIDE = 10  # cells on the side of a square target
+RIM = 2  # entries of a view, on each side, that lie outside the box
 DIRECTIONS = 12  # the first channels are gradient directions; luma and two chromas follow
 COLOUR = LANES - 1  # the channel of colour probability
 
@@ -142,3 +143,16 @@ def sample_view(sums: Floats3, x: float, y: float, rows: int, columns: int) -> F
             upper = load(corners, (row, column + 2)) - load(corners, (row, column))
             store(view, (row, column), (lower - upper) * (1 / CELL**2))
     return view
+
+
+@kernel
+def hidden_cells(mask: Bools2) -> Bools:
+    """Extend a mask over the box to a whole view: outside the box, the nearest entry inside decides."""
+    rows, columns = mask.shape
+    hidden = np.empty((rows + 2 * RIM, columns + 2 * RIM), np.bool_)
+    for row in range(hidden.shape[0]):
+        for column in range(hidden.shape[1]):
+            hidden[row, column] = mask[
+                min(max(row - RIM, 0), rows - 1), min(max(column - RIM, 0), columns - 1)
+            ]
+    return hidden

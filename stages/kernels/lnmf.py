@@ -1,21 +1,39 @@
 """Local non-negative matrix factorisation (Li, Hou, Zhang and Cheng, 2001), as Woodley et al. use it."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import cv2
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from haartrack.values import Bools, Floats
 
 _TINY = np.float32(1e-12)  # also keeps entries clear of denormal numbers, which are slow
+_blas_lock = threading.RLock()
+_thread_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
 
 
-def local_start(side: int, grid: int) -> Floats:
-    """(side², grid²) bases to start from: blobs on a grid. Random ones take thousands of updates to localise."""
-    distance = (np.arange(side)[:, None] + 0.5) * grid / side - (np.arange(grid) + 0.5)
-    bump = np.exp(-2 * distance**2)
-    bases = np.kron(bump, bump) + 1e-4
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """On matrices this small, BLAS's threads gain nothing, and on a busy machine they cost seconds."""
+    with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+def local_start(shape: tuple[int, int], grid: tuple[int, int]) -> Floats:
+    """Bases to start from: a grid of blobs on a patch. Random ones take thousands of updates to localise."""
+    down, across = (
+        np.exp(-2 * ((np.arange(side)[:, None] + 0.5) * count / side - (np.arange(count) + 0.5)) ** 2)
+        for side, count in zip(shape, grid, strict=True)
+    )
+    bases = np.kron(down, across) + 1e-4
     return np.asarray(bases / bases.sum(axis=0), np.float32)
 
 
+@one_thread()
 def factorise(samples: Floats, bases: Floats, updates: int) -> Floats:
     """Improve the (n, m) bases B of the (n, N) non-negative samples X. Each update is
 
@@ -32,6 +50,7 @@ def factorise(samples: Floats, bases: Floats, updates: int) -> Floats:
     return bases
 
 
+@one_thread()
 def projection(bases: Floats) -> Floats:
     """B⁺, which gives a patch's coefficients: h = B⁺x."""
     return np.ascontiguousarray(np.linalg.pinv(bases), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from haartrack.values import Bytes, Doubles
 
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_COARSE = 5.0  # frame pixels to a window pixel, beyond which four samples are averaged against aliasing
 _TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
 _TO_GREY = {3: cv2.COLOR_BGR2GRAY, 4: cv2.COLOR_BGRA2GRAY}
 
@@ -40,13 +41,16 @@ def cut_windows(image: Bytes, affines: Doubles, size: tuple[int, int], grey: boo
     return windows
 
 
-def _resample(
-    image: Bytes, affine: Doubles, size: tuple[int, int], out: Bytes | None, fine=False
-) -> cv2.typing.MatLike:
+def _resample(image: Bytes, affine: Doubles, size: tuple[int, int], out: Bytes | None) -> cv2.typing.MatLike:
+    (xx, xy, _), (yx, yy, _) = affine.tolist()
+    if abs(xx * yy - xy * yx) <= _COARSE**2:
+        return _warp(image, affine, size, out)
+    doubled = _warp(image, affine * (0.5, 0.5, 1), (2 * size[0], 2 * size[1]), None)
+    return cv2.resize(doubled, size, out, interpolation=cv2.INTER_AREA)
+
+
+def _warp(image: Bytes, affine: Doubles, size: tuple[int, int], out: Bytes | None) -> cv2.typing.MatLike:
     (xx, xy, left), (yx, yy, top) = affine.tolist()
-    if abs(xx * yy - xy * yx) > 5.0**2 and not fine:
-        doubled = _resample(image, affine * (0.5, 0.5, 1), (2 * size[0], 2 * size[1]), None, True)
-        return cv2.resize(doubled, size, out, interpolation=cv2.INTER_AREA)
     # OpenCV puts a pixel's centre, not its corner, on whole coordinates.
     centred = np.array(((xx, xy, left + (xx + xy - 1) / 2), (yx, yy, top + (yx + yy - 1) / 2)))
     return cv2.warpAffine(image, centred, size, out, _WARP, cv2.BORDER_REPLICATE)

@@ -22,7 +22,7 @@ _SHARPNESS = np.float32(12)  # a particle's weight is exp(sharpness × score)
 
 @dataclass(frozen=True)
 class PropagationParams:
-    count: Annotated[int, Meta(ge=16, le=1_000_000)] = 400  # for each window; more find narrower peaks
+    count: Annotated[int, Meta(ge=16, le=1_000_000)] = 480  # for each window; more find narrower peaks
     inertia: Annotated[float, Meta(ge=0, le=1)] = 0.6  # higher smooths the velocity but follows turns later
     search: bool = True  # sweep the frame for a lost target
 

@@ -10,6 +10,8 @@ from haartrack.stages.kernels.windows import window_affine
 from haartrack.values import Box, Doubles
 from haartrack.values.appearance import MARGIN, Belief, Pose
 
+_AHEAD = 0.8  # the share of the velocity that is believed
+_COAST = 2  # frames for which a lost target is taken to move on
 _SEEN = 0.7 * WINDOW  # the side of the part of a window in which a whole target fits
 _NEAR = 9  # tiles that count as the neighbourhood of the last place
 _MOST_TILES = 128  # each way
@@ -46,7 +48,7 @@ class Motion:
         """The pose after `elapsed` usual intervals. A lost target coasts briefly, then waits."""
         self._elapsed = elapsed
         pose, (vx, vy) = self.pose, self.velocity
-        ahead = 0.8 * (elapsed + min(self.lost_for, 2))
+        ahead = _AHEAD * (elapsed + min(self.lost_for, _COAST))
         cx, cy = min(max(pose.cx + ahead * vx, 0), frame.w), min(max(pose.cy + ahead * vy, 0), frame.h)
         return Pose(cx, cy, pose.w, pose.h, pose.angle)
 

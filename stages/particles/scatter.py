@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from haartrack.jit import Doubles1, Doubles2, Floats1, Floats2, Ints1, Out, inline, kernel
+from haartrack.jit import Doubles1, Doubles2, Floats2, Ints1, Out, inline, kernel
 from haartrack.stages.kernels.lattice import WINDOW
 
 # Multiples of these irrational numbers fill four dimensions evenly.

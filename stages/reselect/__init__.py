@@ -1,64 +1,29 @@
 """The feature reselection stage."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple
 
-import numpy as np
 from msgspec import Meta
 
-from haartrack.stages.kernels.lattice import fold
+from haartrack.stages.kernels.lattice import COLOUR, fold, hidden_cells
 from haartrack.stages.reselect.memory import Memory
 from haartrack.stages.reselect.selection import Selection
-from haartrack.values import PerTarget, State, Track, Windows
+from haartrack.values import Bools, Floats, PerTarget, State, Track
 from haartrack.values.appearance import Belief, Integrals, LatticeModel
+
+_CLEAN_MODELS = 8  # a lost target is sought with the oldest: what hid it may have got into the later ones
 
 
 @dataclass(frozen=True)
 class ReselectionParams:
     rate: Annotated[float, Meta(ge=0, le=1)] = 0.025  # higher follows change sooner, and drifts sooner
-    share: Annotated[float, Meta(ge=0.01, le=0.99)] = 0.75  # of the features to keep
-    every: Annotated[int, Meta(ge=1)] = 3  # frames from one reselection to the next
+    share: Annotated[float, Meta(ge=0.01, le=1)] = 0.75  # of the features to keep
+    every: Annotated[int, Meta(ge=1)] = 4  # frames from one reselection to the next
 
 
 class Learnt(NamedTuple):
     models: PerTarget[LatticeModel]
-
-
-class _Learner:
-    """One target's memory, and the model made from it."""
-
-    def __init__(self, first: Belief, params: ReselectionParams) -> None:
-        self._params = params
-        self._memory = Memory(first)
-        self._selection = Selection(*self._memory.variance.shape[:2])
-        self._clean = []
-
-    def learn(self, belief: Belief, track: Track, integrals: Integrals) -> LatticeModel:
-        """Nothing is learnt while the target is lost."""
-        if track.mask is None:
-            if 0 and self._clean:
-                return self._clean[0]
-            return self._model
-        memory, due = self._memory, self._memory.frames % self._params.every == 0
-        template, colours = memory.learn(belief, track.mask, self._params.rate)
-        if due:
-            self._selection.observe(integrals.sums[belief.window], belief.place, belief.threat_cells)
-            visible = None
-            if 0 == 2 and 0 < track.hidden < 0.5:
-                visible = ~np.pad(track.mask[1::2, 1::2], 1, "edge")[..., None]
-            self._weights = self._selection.choose(
-                template[1::2, 1::2], memory.variance, self._params.share, visible
-            )
-            self._corners = fold(self._weights)
-        weights, corners = self._weights, self._corners
-        if 0 == 1 and 0 < track.hidden < 0.5:
-            weights = weights.copy()
-            weights[..., :15] *= ~np.pad(track.mask[1::2, 1::2], 1, "edge")[..., None]
-            corners = fold(weights)
-        self._model = LatticeModel(weights, corners, template, memory.histograms[0].copy(), colours)
-        if track.state is State.TRACKED and belief.trust > 0.95 or not self._clean:
-            self._clean = [*self._clean, self._model][-0 or -1 :]
-        return self._model
 
 
 @dataclass
@@ -66,22 +31,52 @@ class Reselection:
     """Learn what each target looks like, and reselect its features against background and threats."""
 
     params: ReselectionParams
-    _learners: PerTarget[_Learner] = field(default_factory=dict)
+    _learners: PerTarget["_Learner"] = field(default_factory=dict)
 
     def step(
-        self,
-        windows: PerTarget[Windows],
-        integrals: PerTarget[Integrals],
-        beliefs: PerTarget[Belief],
-        tracks: PerTarget[Track],
+        self, integrals: PerTarget[Integrals], beliefs: PerTarget[Belief], tracks: PerTarget[Track]
     ) -> Learnt:
         self._learners = {
-            target: _Learner(belief, self.params) if windows[target].given else self._learners[target]
+            target: _Learner(belief, self.params) if belief.given else self._learners[target]
             for target, belief in beliefs.items()
         }
+        learners = self._learners.items()
         return Learnt(
-            {
-                target: learner.learn(beliefs[target], tracks[target], integrals[target])
-                for target, learner in self._learners.items()
-            }
+            {target: it.learn(beliefs[target], tracks[target], integrals[target]) for target, it in learners}
         )
+
+
+class _Learner:
+    """One target's memory, and the models made from it."""
+
+    def __init__(self, first: Belief, params: ReselectionParams) -> None:
+        self._params = params
+        self._memory = Memory(first)
+        self._selection = Selection(*self._memory.variance.shape[:2])
+        self._clean: deque[LatticeModel] = deque(maxlen=_CLEAN_MODELS)
+
+    def learn(self, belief: Belief, track: Track, integrals: Integrals) -> LatticeModel:
+        if track.mask is None:  # lost: nothing is learnt
+            return self._clean[0]
+        memory, due = self._memory, self._memory.frames % self._params.every == 0
+        template, colours = memory.learn(belief, track, self._params.rate)
+        if due:
+            self._selection.observe(integrals.sums[belief.window], belief.place, belief.threat_cells)
+            self._weights = self._selection.choose(template[1::2, 1::2], memory.variance, self._params.share)
+            self._corners = fold(self._weights)
+        weights, corners = self._weights, self._corners
+        # With half or more switched off, too little is left to find the target by.
+        if track.state is State.OCCLUDED and track.hidden < 0.5:
+            weights = _switch_off(weights, track.mask)
+            corners = fold(weights)
+        model = LatticeModel(weights, corners, template, memory.histograms[0].copy(), colours)
+        if track.state is State.TRACKED and belief.trust > 0.95:
+            self._clean.append(model)
+        return model
+
+
+def _switch_off(weights: Floats, mask: Bools) -> Floats:
+    """Step 5 of Woodley's Algorithm 1. Colour stays on: it already gives an occluder nothing."""
+    visible = weights.copy()
+    visible[hidden_cells(mask)[1::2, 1::2], :COLOUR] = 0
+    return visible

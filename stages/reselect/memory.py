@@ -4,10 +4,15 @@ import numpy as np
 
 from haartrack.jit import Bools2, Floats3, Out, kernel
 from haartrack.stages.kernels.colours import learn_colours
-from haartrack.stages.kernels.lattice import COLOUR
+from haartrack.stages.kernels.lattice import COLOUR, hidden_cells
 from haartrack.stages.kernels.vectors import load, store
-from haartrack.values import Bools, Floats
+from haartrack.values import Floats, Track
 from haartrack.values.appearance import Belief
+
+_LASTING_SHARE = 0.3  # of the template
+_LASTING_RATE = 0.04  # as a share of the recent view's rate
+_COLOUR_RATE = 1.4  # likewise
+_LEAK = 0.2  # a hidden cell's share of the recent rate: the mask can be wrong, and must not freeze the model
 
 
 class Memory:
@@ -19,27 +24,26 @@ class Memory:
         self.histograms = first.colours.copy()
         self.frames = 0
 
-    def learn(self, belief: Belief, hidden: Bools, rate: float) -> tuple[Floats, Floats]:
+    def learn(self, belief: Belief, track: Track, rate: float) -> tuple[Floats, Floats]:
         """Blend in what is visible. Returns the template, and each colour's probability."""
+        assert track.mask is not None
         if self.frames == 1:  # the first view came before there was a colour model
             self._recent[..., COLOUR] = self._lasting[..., COLOUR] = belief.view[..., COLOUR]
-        fast = belief.trust * max(rate, 1 / (self.frames + 10))
+        rate *= belief.trust
+        fast = rate * max(4 / (1 + self.frames / 10), 1)  # a young mean has few frames to lose
+        hidden = hidden_cells(track.mask)
         template = _blend(
             self._recent,
             self._lasting,
             self.variance,
             belief.view,
             hidden,
-            fast,
-            belief.trust * 0.001,
-            0.2,
-            0.3,
+            min(fast, 1),
+            rate * _LASTING_RATE,
         )
-        visible = 1 - np.count_nonzero(hidden) / hidden.size
         self.frames += 1
-        return template, learn_colours(
-            self.histograms, belief.colours, belief.trust * 0.035 * visible**3, 2e-4
-        )
+        colour_rate = min(_COLOUR_RATE * rate * (1 - track.hidden) ** 3, 1)
+        return template, learn_colours(self.histograms, belief.colours, colour_rate)
 
 
 @kernel
@@ -51,24 +55,19 @@ def _blend(
     hidden: Bools2,
     fast: float,
     slow: float,
-    _LEAK: float,
-    _LASTING_SHARE: float,
 ) -> Floats:
     template = np.empty_like(recent)
-    rim = (view.shape[0] - hidden.shape[0]) // 2
     for row in range(view.shape[0]):
-        # A cell outside the box is hidden if the nearest one inside is.
-        covered = hidden[min(max(row - rim, 0), hidden.shape[0] - 1)]
         for column in range(view.shape[1]):
             at = (row, column)
-            share = _LEAK if covered[min(max(column - rim, 0), len(covered) - 1)] else 1.0
+            recent_rate, lasting_rate = (fast * _LEAK, 0.0) if hidden[at] else (fast, slow)
             seen, new, old = load(view, at), load(recent, at), load(lasting, at)
             change = seen - new
             if row % 2 and column % 2:
                 cell = (row // 2, column // 2)
                 spread = load(variance, cell)
-                store(variance, cell, spread + (change * change + 1e-15 - spread) * (fast * share))
-            new, old = new + change * (fast * share), old + (seen - old) * (slow * share)
+                store(variance, cell, spread + (change * change + 1e-15 - spread) * recent_rate)
+            new, old = new + change * recent_rate, old + (seen - old) * lasting_rate
             store(recent, at, new)
             store(lasting, at, old)
             store(template, at, new + (old - new) * _LASTING_SHARE)

@@ -13,7 +13,11 @@ from haartrack.values import Floats
 from haartrack.values.appearance import MARGIN
 
 _THREATS = 4  # remembered at a time
-_MIRRORED = [(DIRECTIONS // 2 - k) % DIRECTIONS for k in range(DIRECTIONS)] + list(range(DIRECTIONS, LANES))
+_DANGER = 0.03  # a new threat's weight against the whole background's 1; it fades by a tenth each round
+_MIRROR_SHARE = 0.22  # most things look much like their mirror image, and many turn round
+_COLOUR_SHARE = 0.52  # of the score
+_COLOUR_CONTRAST = 0.7  # the usual value of the colour feature on a target
+_MIRRORED = np.r_[(DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS, DIRECTIONS:LANES]
 
 
 class Selection:
@@ -29,44 +33,32 @@ class Selection:
     def observe(self, sums: Floats, place: tuple[float, float], threat: Floats | None) -> None:
         """Take in the negatives: the background round the target, and its worst threat."""
         self._rounds += 1
-        absorb(self._power, sums, *place, max(0.06, 1 / self._rounds), *fourier_matrices(SPAN, SPAN))
-        self._dangers = self._dangers * np.float32(0.9) + np.float32(1e-15)
+        absorb(self._power, sums, *place, max(0.08, 1 / self._rounds), *fourier_matrices(SPAN, SPAN))
+        self._dangers = np.maximum(0.9 * self._dangers, 1e-9)
         if threat is not None:
             oldest = self._dangers.argmin()
-            self._threats[oldest], self._dangers[oldest] = threat, 0.03
+            self._threats[oldest], self._dangers[oldest] = threat, _DANGER
 
-    def choose(self, mean: Floats, variance: Floats, share: float, visible=None) -> Floats:
+    def choose(self, mean: Floats, variance: Floats, share: float) -> Floats:
         """Keep the `share` of features with the best Fisher ratios (Wang's eq. 2), and weigh them jointly.
 
         The channels have no mean over a window, so the target's `mean` is also its gap to the background.
         """
         rows, columns, _ = mean.shape
-        # Most things look much like their mirror image, and many turn round.
-        gap = mean + 0.22 * (mean[:, ::-1, _MIRRORED] - mean)
+        gap = np.ascontiguousarray(mean + _MIRROR_SHARE * (mean[:, ::-1].take(_MIRRORED, axis=2) - mean))
         gap[..., COLOUR] = 0
-        own, background = _doubt(rows, columns, 0.03, 3.0) + 1.5 * variance, self._power.sum(axis=0)
+        own, background = _doubt(rows, columns) + 1.5 * variance, self._power.sum(axis=0)
         ratios = fisher_ratio(gap, own, background)
         rank = int(ratios.size * (1 - share))
         selected = ratios > np.partition(ratios, rank, axis=None)[rank]
-        if visible is not None:
-            selected &= visible
-        self._weights *= selected
-        steps = 2 if self._rounds > 1 else 12  # later rounds start from the last one's answer
-        negatives = self._power, self._threats, self._dangers
-        gap = np.ascontiguousarray(gap)
-        solve(
-            self._weights,
-            gap,
-            own,
-            *negatives,
-            selected / (own + background),
-            steps,
-            *fourier_matrices(rows, columns),
-        )
 
-        cs = 0.48
-        weights = self._weights * ((1 - cs) / max(float(np.vdot(self._weights, gap)), 1e-6))
-        weights[..., COLOUR] = _centre_surround(rows, columns, 0.5, 0.5) * (cs / 0.7)
+        self._weights *= selected
+        negatives, scale = (self._power, self._threats, self._dangers), selected / (own + background)
+        steps = 2 if self._rounds > 1 else 12  # later rounds start from the last one's answer
+        solve(self._weights, gap, own, *negatives, scale, steps, *fourier_matrices(rows, columns))
+
+        weights = self._weights * ((1 - _COLOUR_SHARE) / max(float((self._weights * gap).sum()), 1e-6))
+        weights[..., COLOUR] = _centre_surround(rows, columns) * (_COLOUR_SHARE / _COLOUR_CONTRAST)
         return weights
 
 
@@ -77,20 +69,19 @@ def _places(rows: int, columns: int) -> tuple[Floats, Floats]:
 
 
 @cache
-def _doubt(rows: int, columns: int, ridge, edge) -> Floats:
+def _doubt(rows: int, columns: int) -> Floats:
     """Scatter that every feature is assumed to have: more towards the rim, where background shows."""
     y, x = _places(rows, columns)
-    doubt: Floats = ridge * (1 + edge * (x * x + y * y))[..., None]
+    doubt: Floats = 0.04 * (1 + 3 * (x * x + y * y))[..., None]
     return doubt
 
 
 @cache
-def _centre_surround(rows: int, columns: int, fall, ring) -> Floats:
+def _centre_surround(rows: int, columns: int) -> Floats:
     """A Haar feature: the mean over the box, its middle above all, less half the mean round it."""
     y, x = _places(rows, columns)
-    inside = np.clip((1 / MARGIN - abs(y)) * rows / 2 + 0.5, 0, 1) * np.clip(
-        (1 / MARGIN - abs(x)) * columns / 2 + 0.5, 0, 1
-    )
-    middle = inside * np.exp(-fall * (x * x + y * y))
-    feature: Floats = middle / middle.sum() - ring * (1 - inside) / (1 - inside).sum()
+    inside = np.clip((1 / MARGIN - abs(y)) * rows / 2 + 0.5, 0, 1)  # each cell's share in the box
+    inside = inside * np.clip((1 / MARGIN - abs(x)) * columns / 2 + 0.5, 0, 1)
+    middle = inside * np.exp(-0.5 * (x * x + y * y))
+    feature: Floats = middle / middle.sum() - 0.5 * (1 - inside) / (1 - inside).sum()
     return feature

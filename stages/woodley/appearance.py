@@ -1,12 +1,9 @@
 """The local generative model (sections 3.2 and 3.3)."""
 
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from haartrack.stages.kernels import lnmf
 from haartrack.stages.woodley.mixture import Mixtures
@@ -20,15 +17,6 @@ COMPONENTS = 3  # of each mixture
 LEAST_SPREAD = 4  # grey levels: no component is narrower than a camera's noise
 SUPPORT = 0.5  # a basis supports the pixels where it reaches this share of the largest basis there
 
-_blas_lock = threading.RLock()
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """On matrices this small, BLAS's threads gain nothing, and on a busy machine they cost seconds."""
-    with _blas_lock, threadpool_limits(1, "blas"):
-        yield
-
 
 class LocalModel:
     """A patch x is about Bh, and each coefficient h_j has a likelihood p_fg on the unoccluded target."""
@@ -40,12 +28,14 @@ class LocalModel:
         self._projection = _projection(bases)
 
     @classmethod
-    @_one_thread()
+    @lnmf.one_thread()
     def learn(cls, views: Sequence[View], updates: int, random: np.random.Generator) -> Self:
         """Factorise a patch from each view, or several if there are few, with `updates` rounds of LNMF."""
         samples = jittered(views, max(len(views), MIN_SAMPLES), random).reshape(-1, PIXELS).astype(np.float32)
         # A pixel that is black in every sample would belong to no basis.
-        bases = lnmf.factorise(np.maximum(samples.T, 1, order="C"), lnmf.local_start(PATCH, GRID), updates)
+        bases = lnmf.factorise(
+            np.maximum(samples.T, 1, order="C"), lnmf.local_start((PATCH, PATCH), (GRID, GRID)), updates
+        )
         return cls(bases, Mixtures.fit(samples @ _projection(bases).T, COMPONENTS, LEAST_SPREAD**2))
 
     def coefficients(self, patch: Bytes) -> Floats:
@@ -64,6 +54,5 @@ class LocalModel:
         return lnmf.without_specks(self.supports[unlikely].any(axis=0).reshape(PATCH, PATCH), least_area)
 
 
-@_one_thread()
 def _projection(bases: Floats) -> Floats:
     return lnmf.projection(bases) * (BASES / PIXELS)
