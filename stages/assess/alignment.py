@@ -31,11 +31,12 @@ class Fit(NamedTuple):
 def reshape(pose: Pose, fit: Fit, first: Pose, frame: Box) -> Pose:
     """Take part of a fit's step, less the worse the match. Aspect and angle tend back to the first pose's.
 
-    Aspect moves slowest: a limb or a passer-by changes it far more often than the target does.
+    Size follows only what width and height agree on, and aspect moves slowly: a limb or a passer-by
+    changes one side far more often than the target does.
     """
     gain = max(fit.correlation, 0.0)
-    grow = _limit(0.6 * gain * (fit.wider + fit.taller) / 2, 0.08)
-    stretch = _limit(0.3 * gain * (fit.wider - fit.taller) / 2, 0.015)
+    grow = _limit(gain * sorted((fit.wider, fit.taller, 0.0))[1], 0.08)
+    stretch = _limit(0.3 * gain * (fit.wider - fit.taller) / 2, 0.006)
     stretch -= 0.01 * math.log(pose.w / pose.h * first.h / first.w)
     turn = _limit(0.7 * gain * fit.turned, 0.15) - 0.035 * math.sin(pose.angle)
     w = min(max(pose.w * math.exp(grow + stretch), min(first.w, _SMALLEST)), 2 * frame.w)

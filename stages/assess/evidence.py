@@ -51,13 +51,14 @@ class Judge:
 
     def decide(self, box: Box, cues: Cues, log_odds: float, possible: bool) -> Verdict:
         """A tracked target stays so on weak evidence. A lost one must earn its way back."""
-        confidence = _sigmoid(0.5 * log_odds + 2.0 * cues.shape - 1.0)
         convinced = self._has_returned(box, log_odds) if self.lost_for else log_odds > _LOSE
         if not (possible and convinced):
             self.lost_for += 1
             self._lead = box if possible and log_odds > _BACKGROUND - 1 else None
             return Verdict(False, self._lead is not None, 0.0, 0.0)
 
+        # Boxes fit where the score is high and the target keeps its shape. docs/accuracy.md shows the fit.
+        confidence = _sigmoid(5.8 * cues.score + 3.5 * self.usual.shape - 4.0)
         trust = _sigmoid(log_odds - _LOSE)
         self.frames, self.lost_for, self._lead = self.frames + 1, 0, None
         self.restlessness += max(0.01, 1 / (self.frames + 6)) * (abs(self._change(cues)) - self.restlessness)

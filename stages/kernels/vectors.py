@@ -44,6 +44,8 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
     many = isinstance(kinds[1], types.BaseTuple)
     places = cgutils.unpack_tuple(builder, values[1]) if many else [values[1]]
     strides = cgutils.unpack_tuple(builder, array.strides)
+    if kinds[0].layout == "C":  # a constant stride folds into the address
+        strides[-2] = context.get_constant(types.intp, 4 * LANES)
     offset = context.get_constant(types.intp, 0)
     for place, kind, stride in zip(places, kinds[1] if many else [kinds[1]], strides[:-1], strict=True):
         offset = builder.add(offset, builder.mul(context.cast(builder, place, kind, types.intp), stride))

@@ -1,7 +1,7 @@
 """The feature reselection stage."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta
@@ -9,10 +9,10 @@ from msgspec import Meta
 from haartrack.stages.kernels.lattice import COLOUR, fold, hidden_cells
 from haartrack.stages.reselect.memory import Memory
 from haartrack.stages.reselect.selection import Selection
-from haartrack.values import Bools, Floats, PerTarget, State, Track
+from haartrack.values import Bools, PerTarget, Track
 from haartrack.values.appearance import Belief, Integrals, LatticeModel
 
-_CLEAN_MODELS = 8  # a lost target is sought with the oldest: what hid it may have got into the later ones
+_KEPT_MODELS = 5  # a lost target is sought with the oldest: what hid it may have got into the later ones
 
 
 @dataclass(frozen=True)
@@ -53,30 +53,25 @@ class _Learner:
         self._params = params
         self._memory = Memory(first)
         self._selection = Selection(*self._memory.variance.shape[:2])
-        self._clean: deque[LatticeModel] = deque(maxlen=_CLEAN_MODELS)
+        self._kept: deque[LatticeModel] = deque(maxlen=_KEPT_MODELS)
 
     def learn(self, belief: Belief, track: Track, integrals: Integrals) -> LatticeModel:
         if track.mask is None:  # lost: nothing is learnt
-            return self._clean[0]
+            return self._kept[0]
         memory, due = self._memory, self._memory.frames % self._params.every == 0
         template, colours = memory.learn(belief, track, self._params.rate)
         if due:
             self._selection.observe(integrals.sums[belief.window], belief.place, belief.threat_cells)
             self._weights = self._selection.choose(template[1::2, 1::2], memory.variance, self._params.share)
             self._corners = fold(self._weights)
-        weights, corners = self._weights, self._corners
+        model = LatticeModel(self._weights, self._corners, template, memory.histograms[0].copy(), colours)
+        self._kept.append(model)
         # With half or more switched off, too little is left to find the target by.
-        if track.state is State.OCCLUDED and track.hidden < 0.5:
-            weights = _switch_off(weights, track.mask)
-            corners = fold(weights)
-        model = LatticeModel(weights, corners, template, memory.histograms[0].copy(), colours)
-        if track.state is State.TRACKED and belief.trust > 0.95:
-            self._clean.append(model)
-        return model
+        return _switch_off(model, track.mask) if 0 < track.hidden < 0.5 else model
 
 
-def _switch_off(weights: Floats, mask: Bools) -> Floats:
+def _switch_off(model: LatticeModel, mask: Bools) -> LatticeModel:
     """Step 5 of Woodley's Algorithm 1. Colour stays on: it already gives an occluder nothing."""
-    visible = weights.copy()
-    visible[hidden_cells(mask)[1::2, 1::2], :COLOUR] = 0
-    return visible
+    weights = model.weights.copy()
+    weights[hidden_cells(mask)[1::2, 1::2], :COLOUR] = 0
+    return replace(model, weights=weights, corners=fold(weights))
