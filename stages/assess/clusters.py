@@ -28,7 +28,7 @@ def _climb(sums: Floats3, corners: Floats3, x: float, y: float) -> tuple[float, 
         for row in range(3):
             for column in range(3):
                 near[row, column] = score_at(sums, corners, x + column - 1, y + row - 1, w, h, across, down)
-        row, column = divmod(near.argmax(), 3)
+        row, column = divmod(int(near.argmax()), 3)
         if near[row, column] <= near[1, 1] or remaining == 0:
             break
         x, y = x + column - 1, y + row - 1

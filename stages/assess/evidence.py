@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
 _USUAL_MATCH = 6.0
 _WORTH = Cues(2.5, 3.5, 7.5)  # what is lost when a cue falls from its usual value to 0
 _RIVAL = 2.75  # lost when another cluster scores as well
-_JUMP = 1.5  # lost a target's side or more from the expected place
+_JUMP = 1.5  # lost a target's side from the expected place, and again further than it could have gone
 _THREAT = 1.0  # lost where a look-alike was a frame ago
 _LOSE = -1.3  # a tracked target is lost below this
 _BACKGROUND = -1.0  # about what the best piece of background reaches
@@ -46,8 +46,9 @@ class Judge:
 
     def log_odds(self, cues: Cues, rival: float, distance: float, threat: bool) -> float:
         """`rival` is the next cluster's share of the candidate's score; `distance` is in target sides."""
-        resemblance = _USUAL_MATCH + self._change(cues) * (2 / (1 + self.restlessness)) ** 0.4
-        return resemblance - _RIVAL * _ramp(2 * rival - 1) - _JUMP * _ramp(distance) - _THREAT * threat
+        resemblance = _USUAL_MATCH + self._change(cues) * math.pow(2 / (1 + self.restlessness), 0.4)
+        jump = _ramp(distance) + _ramp((distance - 1 - self.lost_for / 20) / 2)
+        return resemblance - _RIVAL * _ramp(2 * rival - 1) - _JUMP * jump - _THREAT * threat
 
     def decide(self, box: Box, cues: Cues, log_odds: float, possible: bool) -> Verdict:
         """A tracked target stays so on weak evidence. A lost one must earn its way back."""

@@ -81,7 +81,7 @@ class Follower:
             particles.boxes,
             particles.window,
             inputs.scores.values,
-            2 + len(sums),
+            3 + len(sums),
         )
         expected = to_pose(affines[0], _MIDDLE, _MIDDLE, self._lattice)
         side = math.sqrt(expected.w * expected.h)

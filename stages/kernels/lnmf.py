@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from haartrack.values import Bools, Floats
+from haartrack.values import Bools, Floats, Ints
 
 _TINY = np.float32(1e-12)  # also keeps entries clear of denormal numbers, which are slow
 _blas_lock = threading.RLock()
@@ -61,8 +61,16 @@ def supports(bases: Floats, share: float) -> Bools:
     return np.ascontiguousarray((bases >= share * bases.max(axis=1, keepdims=True)).T)
 
 
+def components(mask: Bools) -> tuple[Ints, Ints]:
+    """Number a mask's connected regions from 1. Returns each entry's number, and each number's
+    left, top, width, height and area.
+    """
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    return np.asarray(labels, np.int32), np.asarray(stats, np.int32)
+
+
 def without_specks(mask: Bools, smallest: int) -> Bools:
     """Remove the connected components of under `smallest` pixels (step 4 of Woodley's Algorithm 1)."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    labels, stats = components(mask)
     kept: Bools = mask & (stats[:, cv2.CC_STAT_AREA] >= smallest)[labels]
     return kept

@@ -1,12 +1,11 @@
 """A local generative model of one target: LNMF parts, and what each of them usually looks like."""
 
-import cv2
 import numpy as np
 
-from haartrack.jit import Bools1, Floats1, Floats2, Floats3, Out, kernel
+from haartrack.jit import Bools1, Floats1, Floats2, Floats3, Out, inline, kernel
 from haartrack.stages.kernels import lnmf
 from haartrack.stages.kernels.lattice import COLOUR, DIRECTIONS, RIM
-from haartrack.stages.kernels.vectors import LANES, load, splat, store, total
+from haartrack.stages.kernels.vectors import LANES, Vector, load, splat, store, total
 from haartrack.values import Bools, Floats
 
 _PART = 3.2  # entries of a view on the side of a part
@@ -61,7 +60,7 @@ class Parts:
 
 def _occluder(surprise: Floats, outlier: float) -> Bools:
     """An occluder is a connected odd region that comes in from outside, is no speck, and holds an outlier."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((surprise > _ODD).view(np.uint8), connectivity=4)
+    labels, stats = lnmf.components(surprise > _ODD)
     kept = np.zeros(len(stats), np.bool_)
     kept[labels[surprise > outlier]] = True
     rows, columns = surprise.shape
@@ -91,18 +90,25 @@ def _project(projection: Floats2, view: Floats3) -> Floats:
     return coefficients
 
 
+@inline
+def _lighting(coefficients: Floats2, means: Floats2, hidden: Bools1) -> Vector:
+    """The change that the visible parts share, which is no occlusion."""
+    change, visible = splat(0), 1e-6
+    for part in range(len(means)):
+        if not hidden[part]:
+            change, visible = change + load(coefficients, part) - load(means, part), visible + 1
+    return change / visible
+
+
 @kernel
 def _deviate(
     coefficients: Floats2, means: Floats2, variances: Floats1, hidden: Bools1
 ) -> tuple[Floats, Floats]:
     """Each part's squared distance from its mean, and its surprise."""
-    lighting, visible = splat(0), 1e-6  # a change that all visible parts share is no occlusion
-    for part in range(len(means)):
-        if not hidden[part]:
-            lighting, visible = lighting + load(coefficients, part) - load(means, part), visible + 1
+    lighting = _lighting(coefficients, means, hidden)
     deviations, surprise = np.empty(len(means), np.float32), np.empty(len(means), np.float32)
     for part in range(len(means)):
-        change = load(coefficients, part) - load(means, part) - lighting * (0.7 / visible)
+        change = load(coefficients, part) - load(means, part) - lighting * 0.7
         stranger = max(means[part, COLOUR] - coefficients[part, COLOUR], 0)  # colours that are not its own
         deviations[part] = total(change * change * load(_SHARES, 0)) + 3 * stranger * stranger
         surprise[part] = deviations[part] / (variances[part] + 0.04)
@@ -110,7 +116,7 @@ def _deviate(
     calm = np.inf
     for level in surprise:
         if level < calm and (surprise <= level).sum() > len(surprise) // 4:
-            calm = level
+            calm = float(level)
     for part in range(len(means)):
         surprise[part] /= max(1.4 * calm, 1.0)
     return deviations, surprise
@@ -125,10 +131,12 @@ def _adapt(
     hidden: Bools1,
     rate: float,
 ) -> None:
+    lighting = _lighting(coefficients, means, hidden)
     for part in range(len(means)):
-        # A hidden part still learns, very slowly, so that a lasting change such as a hat stops being masked.
-        share = 0.003 if hidden[part] else rate
-        store(means, part, load(means, part) + (load(coefficients, part) - load(means, part)) * share)
+        change = lighting if hidden[part] else load(coefficients, part) - load(means, part)
+        store(means, part, load(means, part) + change * rate)
+        # A hidden part's distribution widens very slowly, so a lasting change, like a hat, is accepted.
+        share = 0.004 if hidden[part] else rate
         # The limit stops an occluder that creeps in from widening the distribution ahead of itself.
         deviation = min(deviations[part], (2 + 20 * rate) * variances[part] + 0.02)
         variances[part] += share * (deviation + 1e-15 - variances[part])

@@ -57,8 +57,7 @@ class Propagation:
                 motion.observe(beliefs[target], self.params.inertia)
                 places = [motion.predict(elapsed, extent)]
                 if motion.lost_for and self.params.search:
-                    near, far = motion.sweep(extent, random)
-                    places += [beliefs[target].lead or near, far]
+                    places += motion.sweep(extent, beliefs[target].lead, random)
                 affines = np.array([motion.affine(place) for place in places])
                 particles = self._draw(
                     motion, places, affines, self._particles[target], scores[target], random

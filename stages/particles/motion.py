@@ -52,8 +52,11 @@ class Motion:
         cx, cy = min(max(pose.cx + ahead * vx, 0), frame.w), min(max(pose.cy + ahead * vy, 0), frame.h)
         return Pose(cx, cy, pose.w, pose.h, pose.angle)
 
-    def sweep(self, frame: Box, random: np.random.Generator) -> list[Pose]:
-        """Two more places for a lost target: one near the last, one from a tour of the whole frame."""
+    def sweep(self, frame: Box, lead: Pose | None, random: np.random.Generator) -> list[Pose]:
+        """Two more places for a lost target: one near the last, one from a tour of the whole frame.
+
+        A `lead` takes the place of either, at random, so that a false one stops neither.
+        """
         if self.lost_for == 1:
             self._tiles = self._tile(frame)
         near, far = self.lost_for % min(_NEAR, len(self._tiles)), (self.lost_for + _NEAR) % len(self._tiles)
@@ -64,6 +67,8 @@ class Motion:
             scale = math.exp(spread * random.normal())
             angle = self.pose.angle if random.random() < 0.5 else 0.0
             places.append(Pose(cx, cy, self.pose.w * scale, self.pose.h * scale, angle))
+        if lead:
+            places[random.integers(2)] = lead
         return places
 
     def _stride(self, pose: Pose) -> tuple[float, float]:

@@ -64,7 +64,9 @@ class Selection:
 
 def _places(rows: int, columns: int) -> tuple[Floats, Floats]:
     """The cells' centres, down and across, from −1 to 1 over the lattice."""
-    down, across = ((2 * np.arange(count, dtype=np.float32) + 1) / count - 1 for count in (rows, columns))
+    down, across = (
+        np.arange(1, 2 * count, 2, dtype=np.float32) / np.float32(count) - 1 for count in (rows, columns)
+    )
     return down[:, None], across
 
 
