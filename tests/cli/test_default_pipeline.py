@@ -16,13 +16,16 @@ def overlap(row, truth):
     return Box(*(float(row[side]) for side in "xywh")).overlap(truth) if row["state"] != "lost" else 0.0
 
 
-def test_the_demo_follows_the_balloon_past_its_look_alike_and_says_where_the_files_are(tmp_path):
+def test_the_demo_follows_the_balloon_past_its_look_alike_and_the_cloud_and_says_where_the_files_are(
+    tmp_path,
+):
     result = finished("demo", cwd=tmp_path)
     assert result.returncode == 0
     tracks, video = (tmp_path / line.removeprefix("Wrote ") for line in result.stderr.splitlines()[-2:])
     scene, table = Scene(), rows(tracks)
     assert len(table) == len(frame_times(video)) == len(scene)
-    assert min(overlap(table[index], scene.box(index)) for index in range(190)) > 0.5
+    assert min(overlap(table[index], scene.box(index)) for index in [*range(200), *range(256, 300)]) > 0.5
+    assert {row["state"] for row in table[216:234]} == {"lost"}
     assert f"{sum(row['state'] == 'lost' for row in table)} with a target lost" in result.stderr
 
 

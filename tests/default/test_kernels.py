@@ -1,0 +1,203 @@
+"""Each kernel of the default pipeline against plain NumPy."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from haartrack.errors import InputError
+from haartrack.stages.assess.alignment import Fit, align
+from haartrack.stages.integral.channels import integrate
+from haartrack.stages.kernels.colours import COLOUR_BINS, count_colours, learn_colours, likeness
+from haartrack.stages.kernels.lattice import fold, sample_view
+from haartrack.stages.kernels.resampling import systematic
+from haartrack.stages.kernels.windows import cut_windows, window_affine
+from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
+from haartrack.stages.reselect.solver import solve
+from haartrack.stages.scoring import HaarScoring
+from haartrack.values import Particles
+from haartrack.values.appearance import MARGIN, Integrals, LatticeModel
+
+seeds = st.integers(0, 2**32)
+IDENTITY = np.eye(2, 3)[None]
+
+
+def summed(bins):
+    return np.pad(bins.cumsum(0).cumsum(1), ((1, 0), (1, 0), (0, 0))).astype(np.float32)
+
+
+def score(bins, weights, boxes, affines=IDENTITY, window=0):
+    nothing = np.zeros(0, np.float32)
+    model = LatticeModel(weights, fold(weights), nothing, nothing, nothing)
+    particles = Particles(np.float32(boxes), np.full(len(boxes), window, np.int32))
+    return (
+        HaarScoring().step({0: particles}, {0: Integrals(summed(bins)[None], affines)}, {0: model})[0].values
+    )
+
+
+def plain_score(bins, weights, x, y, w, h):
+    """Add up each cell pixel by pixel."""
+    rows, columns, _ = weights.shape
+    xs = np.floor(x + MARGIN * w * np.linspace(-0.5, 0.5, columns + 1) + 0.5).astype(int)
+    ys = np.floor(y + MARGIN * h * np.linspace(-0.5, 0.5, rows + 1) + 0.5).astype(int)
+    cell_area = (xs[-1] - xs[0]) * (ys[-1] - ys[0]) / (rows * columns)
+    xs, ys = xs.clip(0), ys.clip(0)
+    cells = [
+        [bins[ys[i] : ys[i + 1], xs[j] : xs[j + 1]].sum((0, 1)) for j in range(columns)] for i in range(rows)
+    ]
+    return (weights * cells).sum() / cell_area
+
+
+@given(seeds, st.integers(1, 12), st.integers(1, 12))
+def test_scores_are_weighted_cell_means_even_at_the_edge_of_a_turned_window(seed, rows, columns):
+    random = np.random.default_rng(seed)
+    bins, weights = (
+        random.normal(size=(40, 40, 16)),
+        random.normal(size=(rows, columns, 16)).astype(np.float32),
+    )
+    inside = np.column_stack((random.uniform(-5, 45, (4, 2)), random.uniform(12, 30, (4, 2))))
+    affine = window_affine((70, 50), (2, 3), (40, 40), random.uniform(-3, 3))
+    boxes = np.column_stack((inside[:, :2] @ affine[:, :2].T + affine[:, 2], inside[:, 2:] * (2, 3)))
+    expected = [plain_score(bins, weights, *box) for box in inside]
+    assert score(bins, weights, boxes, affine[None]) == pytest.approx(expected, abs=5e-3)
+
+
+@given(seeds, st.integers(1, 49))
+def test_a_score_does_not_depend_on_the_other_particles(seed, split):
+    random = np.random.default_rng(seed)
+    bins, weights = random.normal(size=(40, 40, 16)), random.normal(size=(5, 7, 16)).astype(np.float32)
+    boxes = random.uniform(5, 35, (50, 4))
+    parts = [score(bins, weights, part) for part in (boxes[:split], boxes[split:])]
+    assert np.array_equal(np.concatenate(parts), score(bins, weights, boxes))
+
+
+@given(st.lists(st.floats(width=32), min_size=4, max_size=4))
+def test_no_box_reads_outside_the_window(box):
+    assert score(np.zeros((8, 8, 16)), np.ones((3, 3, 16), np.float32), [box]) == 0
+
+
+@pytest.mark.parametrize(("window", "channels"), [(1, 16), (-1, 16), (0, 8)])
+def test_inputs_that_do_not_fit_are_refused(window, channels):
+    with pytest.raises(InputError, match="do not fit"):
+        score(np.zeros((8, 8, channels)), np.ones((3, 3, 16), np.float32), [[4, 4, 2, 2]], window=window)
+
+
+def test_the_channels_match_their_definition():
+    random = np.random.default_rng(0)
+    pixels, colours = random.integers(0, 256, (32, 24, 3), np.uint8), random.random(COLOUR_BINS, np.float32)
+
+    def binned(plane):
+        return plane.reshape(16, 2, 12, 2, -1).sum((1, 3))
+
+    luma = pixels @ (0.25, 0.5, 0.25)
+    dx, dy = np.zeros((2, 32, 24, 1))
+    dx[1:-1, 1:-1, 0], dy[1:-1, 1:-1, 0] = luma[1:-1, 2:] - luma[1:-1, :-2], luma[2:, 1:-1] - luma[:-2, 1:-1]
+    length, reach = np.hypot(dx, dy), np.cos(np.radians(36))
+    votes = (
+        length * (np.cos(np.arctan2(dy, dx) - np.radians(np.arange(12) * 30)) - reach).clip(0) / (1 - reach)
+    )
+    around = [
+        [binned(length)[max(i - 3, 0) : i + 4, max(j - 3, 0) : j + 4].mean() for j in range(12)]
+        for i in range(16)
+    ]
+    blue, green, red = np.moveaxis(binned(pixels) // 4, 2, 0).astype(int)
+    plain = np.dstack(
+        (
+            np.sqrt(binned(votes) / (np.array(around)[..., None] + 4 * 9)),
+            (0.114 * blue + 0.587 * green + 0.299 * red) * 1.3 / 255,
+            (red - green) * 3 / 255,
+            (blue - (red + green) / 2) * 3 / 255,
+        )
+    )
+    plain = np.dstack((plain - plain.mean((0, 1)), colours[blue // 16 * 256 + green // 16 * 16 + red // 16]))
+    assert integrate(pixels[None], colours)[0] == pytest.approx(summed(plain), abs=0.01)
+
+
+def test_a_view_holds_cell_means_between_bins_too():
+    ramp = np.broadcast_to(np.arange(30.0)[:, None] + 0.5, (30, 30, 16))  # each bin holds its own x
+    cells = sample_view(summed(ramp), 15.25, 15, 3, 4)[1::2, 1::2]
+    assert cells.shape == (3, 4, 16)
+    assert cells[1, :, 0] == pytest.approx([12.25, 14.25, 16.25, 18.25], abs=1e-3)
+
+
+def test_the_background_spectrum_is_that_of_the_fft():
+    bins = np.random.default_rng(0).normal(size=(2 * SPAN, 2 * SPAN, 16))
+    power = np.zeros((FREQUENCIES, 16), np.float32)
+    absorb(power, summed(bins), SPAN, SPAN, 1.0, *fourier_matrices(SPAN, SPAN))
+    taper = np.sqrt(np.sin(np.pi * (np.arange(SPAN) + 0.5) / SPAN) * np.pi / 2)
+    cells = bins.reshape(SPAN, 2, SPAN, 2, 16).mean((1, 3)) * np.outer(taper, taper)[..., None]
+    expected = abs(np.fft.fft2(cells, axes=(0, 1))[: SPAN // 2]) ** 2 / SPAN**2
+    expected[1:] *= 2
+    assert power.reshape(expected.shape) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_solver_finds_fishers_discriminant_over_the_selected_features():
+    random = np.random.default_rng(0)
+    gap, threat = random.normal(size=(2, 3, 4, 16)).astype(np.float32)
+    own, selected = random.uniform(0.5, 1, gap.shape).astype(np.float32), random.random(gap.shape) < 0.7
+    power = random.random((SPAN // 2, SPAN, 16), np.float32) / 100
+
+    gains = np.concatenate((power[:1], 2 * power[1:])) / SPAN**2
+    units = np.eye(gap.size).reshape(-1, *gap.shape)
+    spectra = np.fft.fft2(units, (SPAN, SPAN), axes=(1, 2))[:, : SPAN // 2].reshape(gap.size, -1)
+    scatter = ((spectra * gains.ravel()) @ spectra.conj().T).real * SPAN**2
+    scatter += np.diag(own.ravel()) + 0.3 * np.outer(threat, threat)
+    on = selected.ravel()
+    expected = np.zeros(gap.size)
+    expected[on] = np.linalg.solve(scatter[on][:, on], gap.ravel()[on])
+
+    weights, negatives = (
+        np.zeros_like(gap),
+        (power.reshape(-1, 16) * SPAN**2, threat[None], np.float32([0.3])),
+    )
+    solve(weights, gap, own, *negatives, np.float32(selected), 40, *fourier_matrices(3, 4))
+    assert weights.ravel() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change", [(0, 0, 0), (0.04, 0, 0), (0, -0.04, 0), (0, 0, 0.06), (-0.03, -0.03, -0.05)]
+)
+def test_alignment_recovers_a_change_of_size_and_angle(change):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
+    image = cv2.resize(noise, (400, 400), interpolation=cv2.INTER_CUBIC)
+
+    def view(wider, taller, turned):
+        affine = window_affine((200, 200), (np.exp(-wider), np.exp(-taller)), (128, 128), -turned)
+        sums = integrate(cut_windows(image, affine[None], (128, 128)), np.ones(COLOUR_BINS, np.float32))
+        return sample_view(sums[0], 32, 32, 10, 10)
+
+    fit = Fit(*align(view(*change), view(0, 0, 0)))
+    assert fit[:3] == pytest.approx(change, abs=0.015)
+    assert fit.correlation > 0.85
+
+
+def test_colours_inside_a_box_are_told_from_those_around_it():
+    pixels = np.full((60, 60, 3), (200, 0, 0), np.uint8)
+    pixels[20:40, 20:40] = (0, 0, 200)
+    inside, around = counts = count_colours(pixels, 30, 30, 20, 20)
+    assert (likeness(inside, inside), likeness(inside, around)) == pytest.approx((1, 0), abs=1e-4)
+    probability = learn_colours(np.zeros_like(counts), counts, 1.0)
+    red, blue, green = 200 // 16, 200 // 16 * 256, 200 // 16 * 16
+    assert probability[[red, blue, green]] == pytest.approx((1, 0, 0), abs=0.01)
+
+
+@given(
+    st.lists(st.integers(0, 9), min_size=1, max_size=20).filter(any), st.integers(1, 99), st.floats(0, 0.99)
+)
+def test_resampling_gives_each_particle_its_share_within_one(weights, count, offset):
+    children = np.bincount(systematic(np.float32(weights), count, offset), minlength=len(weights))
+    assert abs(children - count * np.array(weights) / sum(weights)).max() <= 1
+    assert not children[np.array(weights) == 0].any()
+
+
+def test_a_window_at_full_size_is_the_frames_own_pixels():
+    image = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
+    affine = window_affine((30, 20), (1, 1), (16, 10))
+    assert np.array_equal(cut_windows(image, affine[None], (16, 10))[0], image[15:25, 22:38])
+
+
+def test_fine_stripes_in_a_coarse_window_average_out():
+    stripes = np.tile(np.uint8([0, 0, 0, 0, 255, 255, 255, 255]), (200, 25))
+    affine = window_affine((102, 100), (8, 8), (16, 16))
+    assert cut_windows(stripes, affine[None], (16, 16), grey=True) == pytest.approx(127.5, abs=2)

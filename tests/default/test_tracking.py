@@ -1,0 +1,125 @@
+"""What the default pipeline does about change, occluders, look-alikes and loss."""
+
+import cv2
+import numpy as np
+import pytest
+
+from haartrack import Box, MultiTracker, State
+from haartrack.tools.scene import Scene
+
+
+def texture(seed, size, grain=6):
+    shape = (size[1] // grain + 2, size[0] // grain + 2, 3)
+    return cv2.resize(np.random.default_rng(seed).integers(0, 256, shape, np.uint8), size)
+
+
+GROUND = texture(0, (480, 320), 14) // 3 + np.uint8([60, 90, 20])
+THING = texture(1, (48, 48)) // 2 + np.uint8([0, 10, 125])
+WALL = texture(2, (480, 320)) // 4 + np.uint8([180, 160, 150])
+
+
+def picture(*things, ground=GROUND):
+    """Each thing is a centre x and y, and perhaps a scale and an angle in degrees."""
+    image = ground.copy()
+    for x, y, scale, angle in ((*thing, 1, 0)[:4] if len(thing) == 2 else thing for thing in things):
+        place = cv2.getRotationMatrix2D((23.5, 23.5), angle, scale) + np.array(
+            [[0, 0, x - 24], [0, 0, y - 24]]
+        )
+        cv2.warpAffine(THING, place, image.shape[1::-1], image, borderMode=cv2.BORDER_TRANSPARENT)
+    return image
+
+
+def at(x, y, scale=1):
+    return Box.around(x, y, 48 * scale, 48 * scale)
+
+
+def follow(images, *boxes, times=None, **options):
+    """Each target's tracks."""
+    tracker = MultiTracker(**options)
+    steps = [
+        tracker.update(image, add=() if index else boxes, time=times and times[index])
+        for index, image in enumerate(images)
+    ]
+    return [[step[target] for step in steps] for target in range(len(boxes))]
+
+
+@pytest.mark.parametrize("growth", [0.99, 1.0, 1.012])
+def test_the_box_follows_a_change_of_size(growth):
+    (tracks,) = follow([picture((150 + 2 * t, 160, growth**t, 0)) for t in range(70)], at(150, 160))
+    assert tracks[-1].box.overlap(at(288, 160, growth**69)) > 0.85
+
+
+def test_a_spinning_target_is_followed():
+    (tracks,) = follow([picture((150 + t, 160, 1, 2 * t)) for t in range(91)], at(150, 160))
+    assert tracks[-1].box.overlap(at(240, 160)) > 0.8
+
+
+def test_the_motion_model_uses_the_time_between_frames():
+    times = [0, 1, 2, 3, 4, 5, 6, 7, 8, 12]
+    (tracks,) = follow([picture((40 + 32 * t, 160)) for t in times], at(40, 160), times=times)
+    assert tracks[-1].box.overlap(at(424, 160)) > 0.8
+
+
+def test_the_mask_covers_an_occluder_which_is_not_adopted_however_long_it_stays():
+    clear = picture((240, 160))
+    covered = clear.copy()
+    covered[:, :236] = WALL[:, :236]
+    (tracks,) = follow([clear] * 20 + [covered] * 100 + [clear] * 5, at(240, 160))
+    assert {track.state for track in tracks[:20] + tracks[-2:]} == {State.TRACKED}
+    assert {track.state for track in tracks[20:120]} == {State.OCCLUDED}
+    left, _, right = np.array_split(tracks[119].mask, 3, axis=1)
+    assert left.mean() > 0.9 and not right.any()
+    assert min(track.box.overlap(at(240, 160)) for track in tracks) > 0.8
+
+
+@pytest.mark.parametrize("meanwhile", [GROUND, WALL, np.zeros_like(WALL)], ids=["gone", "cut", "black"])
+def test_a_target_that_vanishes_is_lost_at_once_and_found_far_away(meanwhile):
+    (tracks,) = follow([picture((60, 60))] * 15 + [meanwhile] * 30 + [picture((420, 270))] * 25, at(60, 60))
+    assert {(track.state, track.box, track.score) for track in tracks[15:45]} == {(State.LOST, None, 0)}
+    assert tracks[-1].box.overlap(at(420, 270)) > 0.8
+
+
+def test_without_the_search_it_stays_lost():
+    images = [picture((60, 60))] * 15 + [picture((420, 270))] * 25
+    (tracks,) = follow(images, at(60, 60), settings={"particles.search": False})
+    assert tracks[-1].state is State.LOST
+
+
+def test_a_box_stays_in_the_frame_and_a_target_that_leaves_it_is_lost():
+    (tracks,) = follow([picture((400 + 3 * t, 160)) for t in range(60)], at(400, 160))
+    assert max(track.box.x + track.box.w for track in tracks if track.box) == 480
+    assert {track.state for track in tracks[37:]} == {State.LOST}
+
+
+def test_a_twin_that_passes_is_named_as_a_threat_and_not_followed():
+    twins = [(100 + 4 * t, 212) for t in range(70)]
+    (tracks,) = follow([picture((240, 160), twin) for twin in twins], at(240, 160))
+    named = [threat.overlap(at(*twins[t])) > 0.6 for t in range(20, 50) for threat in tracks[t].threats]
+    assert len(named) >= 27 and all(named)
+    assert not tracks[2].threats
+    assert min(track.box.overlap(at(240, 160)) for track in tracks) > 0.8
+
+
+def test_a_target_whose_object_has_gone_does_not_take_anothers():
+    images = [picture((200, 160), (260, 160))] * 15 + [picture((260, 160))] * 30
+    first, second = follow(images, at(200, 160), at(260, 160))
+    assert {track.state for track in first[15:]} == {State.LOST}
+    assert second[-1].box.overlap(at(260, 160)) > 0.8
+
+
+def test_two_boxes_given_on_one_object_both_stay_on_it():
+    both = follow([picture((200 + 2 * t, 160)) for t in range(20)], at(200, 160), at(202, 160))
+    assert all(tracks[-1].box.overlap(at(238, 160)) > 0.8 for tracks in both)
+
+
+def test_the_demo_scene_is_tracked_and_its_hidden_span_reported():
+    scene = Scene((480, 270), seed=3)
+    (tracks,) = follow(scene, scene.box(0))
+    assert min(tracks[t].box.overlap(scene.box(t)) for t in [*range(200), *range(265, 300)]) > 0.7
+    assert {track.state for t, track in enumerate(tracks) if scene.hidden(t) > 0.99} == {State.LOST}
+
+
+def test_grey_video_is_tracked_past_a_look_alike():
+    scene = Scene((480, 270), 190)
+    (tracks,) = follow((cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in scene), scene.box(0))
+    assert min(track.box.overlap(scene.box(t)) for t, track in enumerate(tracks)) > 0.7
