@@ -59,7 +59,7 @@ def started(*arguments, cwd, environment=None, **options):
             try:
                 yield process
                 process.wait(120)
-                wait_for(lambda: not _processes_of(sockets), 30)
+                wait_for(lambda: not _processes_of(process, sockets), 30)
                 assert not [path for path in Path(sockets).rglob("*") if not path.is_dir()]
             finally:
                 with suppress(ProcessLookupError):
@@ -79,6 +79,14 @@ def assert_one_line(result, cause, code=2):
     assert result.returncode == code
 
 
-def _processes_of(sockets):
-    everyone = psutil.process_iter(["environ"])
-    return [it for it in everyone if (it.info["environ"] or {}).get("HAARTRACK_SOCKETS") == sockets]
+def _processes_of(command, sockets):
+    """A stage is known by its session, since its title overwrites its environment; a window, by that."""
+    found = []
+    for process in psutil.process_iter(["environ", "status"]):
+        with suppress(ProcessLookupError):
+            marked = (process.info["environ"] or {}).get("HAARTRACK_SOCKETS") == sockets
+            if process.info["status"] != psutil.STATUS_ZOMBIE and (
+                marked or os.getsid(process.pid) == command.pid
+            ):
+                found.append(process)
+    return found
