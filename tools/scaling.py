@@ -6,6 +6,7 @@ It prints the Markdown tables of docs/distributed.md. The machine should be othe
 """
 
 import argparse
+import os
 import socket
 import subprocess
 import sys
@@ -75,6 +76,13 @@ class Bench:
             ("Frames a second", 1, (one.frame, two.frame)),
         ):
             yield [name, *(f"{amount / it:.1f}" for it in seconds), f"{seconds[0] / seconds[1]:.2f}×"]
+
+    def cores(self) -> Rows:
+        """Up to a worker for each core of this machine."""
+        yield ["Workers", "Million particles scored a second", "Frames a second"]
+        for workers in (2**power for power in range(len(os.sched_getaffinity(0)).bit_length())):
+            timing = self.processes(self.many, 1, workers)
+            yield [str(workers), f"{self.many / 1e6 / timing.scoring:.1f}", f"{1 / timing.frame:.1f}"]
 
     def break_even(self) -> Rows:
         yield ["Particles", "Targets", "`--in-process`, ms", "1 worker, ms", "2 workers, ms"]
@@ -177,7 +185,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seconds", type=float, default=3.0)
     parser.add_argument("--particles", type=int, default=400_000)
     parser.add_argument("--pipeline", default="default")
-    parser.add_argument("--only", choices=(tables := ["workers", "break_even", "traffic", "model"]))
+    parser.add_argument("--only", choices=(tables := ["workers", "cores", "break_even", "traffic", "model"]))
     options = parser.parse_args(arguments)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.pipeline, options.seconds, options.particles, Path(folder))

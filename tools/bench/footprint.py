@@ -14,7 +14,7 @@ from haartrack.tools.bench.children import HAARTRACK, Child, time_command
 from haartrack.tools.bench.findings import Findings, Goal, figure
 from haartrack.tools.bench.interfaces import run_command
 from haartrack.tools.bench.setup import Setup
-from haartrack.tools.cli.launch import COMPILING
+from haartrack.tools.cli.compiling import COMPILING
 
 _REPEATS = 3
 _SAMPLE_SECONDS = 0.1

@@ -2,8 +2,9 @@
 
 from haartrack.jit import load_kernels
 from haartrack.tools.cli.interrupts import ending_at_once
-from haartrack.tools.cli.launch import COMPILING
 from haartrack.tools.cli.progress import say
+
+COMPILING = "Compiling the kernels for this machine. It happens once."
 
 
 def ready_kernels() -> None:

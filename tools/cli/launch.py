@@ -12,11 +12,11 @@ from haartrack.direct import run_direct
 from haartrack.errors import InputError
 from haartrack.graph import Graph, Plan, check
 from haartrack.graph.plan import MAX_WORKERS
-from haartrack.jit import load_kernels
 from haartrack.processes import RunOptions, run_processes
 from haartrack.stages.sinks.files import is_stdout
+from haartrack.tools.cli.compiling import ready_kernels
 from haartrack.tools.cli.exits import Exit
-from haartrack.tools.cli.interrupts import ending_at_once, stopping_gently
+from haartrack.tools.cli.interrupts import stopping_gently
 from haartrack.tools.cli.outputs import check_outputs, outputs
 from haartrack.tools.cli.profile import timed, times_table, work_table
 from haartrack.tools.cli.progress import Tally, say
@@ -24,8 +24,6 @@ from haartrack.tools.cli.targets import settle_targets
 from haartrack.tools.cli.web import with_page
 from haartrack.tools.cli.wiring import wire_sinks
 from haartrack.values import Request, State
-
-COMPILING = "Compiling the kernels for this machine. It happens once."
 
 
 def prepare(plan: Plan, workers: int | None = None) -> Graph:
@@ -40,8 +38,7 @@ def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = 
     # Boxes can come from a page, or from `control` if the source is a stream, which will not run out first.
     named_stream = options is not None and options.name and getattr(graph.source.params, "stream", None)
     graph = settle_targets(graph, may_come_later="web" in graph.nodes or bool(named_stream))
-    with ending_at_once():
-        load_kernels(lambda: say(COMPILING))
+    ready_kernels()
     with with_page(graph, direct=options is None) as graph:
         _run(graph, seed, options, profile)
 
