@@ -116,6 +116,7 @@ def test_a_warning_on_a_worker_reaches_the_user(folder, scheduler):
     assert status == "tracked" and "preview.png" in warning
 
 
+@pytest.mark.slow
 def test_the_command_tracks_on_a_local_cluster_and_then_skips(folder):
     (folder / "videos.csv").write_text(f"source,x,y,w,h\na.mp4,{START}\nday/b,{START}\ngone.mp4,{START}\n")
     done = spawn.haartrack("batch", "videos.csv", "--pipeline", "graph.toml", "--workers", 2, cwd=folder)

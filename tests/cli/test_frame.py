@@ -55,6 +55,7 @@ class Threads:
 """
 
 
+@pytest.mark.slow
 def test_a_users_stage_gets_one_thread_and_is_compiled_once(tmp_path):
     (tmp_path / "mine.py").write_text(USERS_SINK)
     stage = '[stages.mine]\nclass = "mine.Threads"\ninputs.frame = "source.frame"'

@@ -63,6 +63,7 @@ def test_any_box_count_and_blank_picture_gives_a_sound_track(pipeline, corner, s
             assert not found or (np.isfinite(tracker.result.box).all() and tracker.result.box.area > 0)
 
 
+@pytest.mark.slow
 def test_processes_with_workers_give_the_rows_of_direct_calls(pipeline, tmp_path):
     Scene((320, 180), length=12).write(tmp_path / "scene.mp4")
     run = "run", "scene.mp4", "--pipeline", pipeline, "--box", SCENE.box(0), "--box", SCENE.lookalike(0)

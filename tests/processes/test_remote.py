@@ -81,6 +81,7 @@ def test_a_remote_worker_rebuilds_the_default_pipeline_s_integral_images_exactly
     assert rows_in(cluster.folder / "rows.txt")[:-1] == [row(*it) for it in run_direct(graph.without_sinks())]
 
 
+@pytest.mark.slow
 def test_workers_join_and_die_during_a_run(cluster):
     cluster.graph(HEAVY)
     run, first, second = cluster.run("--workers", 0), cluster.worker(), cluster.worker()

@@ -150,6 +150,7 @@ def test_steer_a_run_and_reload_it(folder, open_page):
     assert max(first) < max(second)
 
 
+@pytest.mark.slow
 def test_a_phone_draws_by_touch(folder, open_page):
     with serving("run", "short.mp4", *TOY, "--out", "tracks.csv", cwd=folder) as (process, url):
         page = open_page(url, viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True)
@@ -165,6 +166,7 @@ def test_a_phone_draws_by_touch(folder, open_page):
     assert box_of(runs.rows(folder / "tracks.csv")[-1]).overlap(toys.square_at(29)) > 0.7
 
 
+@pytest.mark.slow
 def test_the_keyboard_is_enough(folder, open_page):
     arguments = "run", "long.mp4", *TOY, "--in-process"
     with serving(*arguments, cwd=folder, environment={"TMPDIR": str(folder)}) as (process, url):
