@@ -80,7 +80,7 @@ class Bench:
     def cores(self) -> Rows:
         """Up to a worker for each core of this machine."""
         yield ["Workers", "Million particles scored a second", "Frames a second"]
-        for workers in (2**power for power in range(len(os.sched_getaffinity(0)).bit_length())):
+        for workers in (2**power for power in range((os.cpu_count() or 1).bit_length())):
             timing = self.processes(self.many, 1, workers)
             yield [str(workers), f"{self.many / 1e6 / timing.scoring:.1f}", f"{1 / timing.frame:.1f}"]
 
