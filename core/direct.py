@@ -26,14 +26,10 @@ class Pipeline:
         except BaseException:
             self.close()
             raise
-        longest = max(edge.delay for node in graph.nodes.values() for edge in node.inputs.values())
-        self._past: deque[dict[str, dict[str, Any]]] = deque(maxlen=longest + 1)
-        self._delayed = {
-            (edge.stage, edge.port)
-            for node in graph.nodes.values()
-            for edge in node.inputs.values()
-            if edge.delay
-        }
+        delayed = [edge for node in graph.nodes.values() for edge in node.inputs.values() if edge.delay]
+        self._delayed = {(edge.stage, edge.port) for edge in delayed}
+        longest = max((edge.delay for edge in delayed), default=0)
+        self._past: deque[dict[str, dict[str, Any]]] = deque(maxlen=longest)
 
     def step(self, frame: Frame) -> PerTarget[Track]:
         results = self._graph.results

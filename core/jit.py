@@ -17,12 +17,10 @@ from haartrack.values import Bools, Bytes, Doubles, Floats, Ints
 # A kernel's arrays are C-contiguous, and read-only unless marked `Out`.
 Bools1: TypeAlias = Annotated[Bools, 1]
 Bools2: TypeAlias = Annotated[Bools, 2]
-Bytes2: TypeAlias = Annotated[Bytes, 2]
 Bytes3: TypeAlias = Annotated[Bytes, 3]
 Bytes4: TypeAlias = Annotated[Bytes, 4]
 Ints1: TypeAlias = Annotated[Ints, 1]
 Ints2: TypeAlias = Annotated[Ints, 2]
-Ints3: TypeAlias = Annotated[Ints, 3]
 Floats1: TypeAlias = Annotated[Floats, 1]
 Floats2: TypeAlias = Annotated[Floats, 2]
 Floats3: TypeAlias = Annotated[Floats, 3]

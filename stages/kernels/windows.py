@@ -1,4 +1,4 @@
-"""Cut windows out of a frame, at a cost that ignores the size of both frame and target."""
+"""Cut windows out of a frame, with at most four samples a window pixel, whatever the frame's size."""
 
 import math
 
