@@ -33,27 +33,38 @@ def local_start(shape: tuple[int, int], grid: tuple[int, int]) -> Floats:
     return np.asarray(bases / bases.sum(axis=0), np.float32)
 
 
-@one_thread()
-def factorise(samples: Floats, bases: Floats, updates: int) -> Floats:
-    """Improve the (n, m) bases B of the (n, N) non-negative samples X. Each update is
-
-    H ← √(H ⊙ Bᵀ(X ⊘ BH)),   B ← B ⊙ (X ⊘ BH)Hᵀ ⊘ 1Hᵀ,   then B's columns are scaled to sum to 1.
+class Factorisation:
+    """X ≈ BH, for (n, N) non-negative samples X and (n, m) bases B.
 
     H comes out on a square-root scale, so take coefficients from `projection`.
     """
-    coefficients = np.sqrt(bases.T @ samples + _TINY)
-    for _ in range(updates):
-        coefficients = np.sqrt(coefficients * (bases.T @ (samples / (bases @ coefficients))) + _TINY)
-        # The division by 1Hᵀ scales whole columns, which the last step undoes.
-        bases = bases * ((samples / (bases @ coefficients)) @ coefficients.T) + _TINY
-        bases = np.maximum(bases / bases.sum(axis=0), _TINY)
-    return bases
+
+    @one_thread()
+    def __init__(self, samples: Floats, bases: Floats) -> None:
+        self.bases, self._samples = bases, samples
+        self._coefficients = np.sqrt(bases.T @ samples + _TINY)
+
+    @one_thread()
+    def improve(self, updates: int) -> Floats:
+        """Returns the bases. Each update is
+
+        H ← √(H ⊙ Bᵀ(X ⊘ BH)),   B ← B ⊙ (X ⊘ BH)Hᵀ ⊘ 1Hᵀ,   then B's columns are scaled to sum to 1.
+        """
+        samples, bases, coefficients = self._samples, self.bases, self._coefficients
+        for _ in range(updates):
+            coefficients = np.sqrt(coefficients * (bases.T @ (samples / (bases @ coefficients))) + _TINY)
+            # The division by 1Hᵀ scales whole columns, which the last step undoes.
+            bases = bases * ((samples / (bases @ coefficients)) @ coefficients.T) + _TINY
+            bases = np.maximum(bases / bases.sum(axis=0), _TINY)
+        self.bases, self._coefficients = bases, coefficients
+        return bases
 
 
 @one_thread()
 def projection(bases: Floats) -> Floats:
-    """B⁺, which gives a patch's coefficients: h = B⁺x."""
-    return np.ascontiguousarray(np.linalg.pinv(bases), np.float32)
+    """B⁺ = (BᵀB)⁺Bᵀ, which gives a patch's coefficients: h = B⁺x."""
+    doubles = bases.astype(np.float64)
+    return np.ascontiguousarray(np.linalg.pinv(doubles.T @ doubles, hermitian=True) @ doubles.T, np.float32)
 
 
 def supports(bases: Floats, share: float) -> Bools:

@@ -27,7 +27,7 @@ class Parts:
         shifted = [view[RIM + y :, RIM + x :][:rows, :columns, :COLOUR] for y, x in _SHIFTS]
         samples = np.concatenate(shifted, axis=2).reshape(rows * columns, -1)
         start = lnmf.local_start((rows, columns), (round(rows / _PART), round(columns / _PART)))
-        bases = lnmf.factorise(samples - samples.min(axis=0) + np.float32(1e-3), start, _UPDATES)
+        bases = lnmf.Factorisation(samples - samples.min(axis=0) + np.float32(1e-3), start).improve(_UPDATES)
         projection = lnmf.projection(bases)
         self._projection = projection / projection.sum(axis=1, keepdims=True)  # a coefficient is a mean
         self._owners = bases.argmax(axis=1).reshape(rows, columns)  # eq. 1: one basis explains each entry

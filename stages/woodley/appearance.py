@@ -1,42 +1,25 @@
 """The local generative model (sections 3.2 and 3.3)."""
 
-from collections.abc import Sequence
-from typing import Self
-
 import numpy as np
 
 from haartrack.stages.kernels import lnmf
 from haartrack.stages.woodley.mixture import Mixtures
-from haartrack.stages.woodley.patches import PATCH, View, jittered
+from haartrack.stages.woodley.patches import PATCH
 from haartrack.values import Bools, Bytes, Floats
 
 GRID = 9  # the bases start as blobs on a grid of this side
 PIXELS, BASES = PATCH**2, GRID**2
-MIN_SAMPLES = 200
-COMPONENTS = 3  # of each mixture
-LEAST_SPREAD = 4  # grey levels: no component is narrower than a camera's noise
 SUPPORT = 0.5  # a basis supports the pixels where it reaches this share of the largest basis there
 
 
 class LocalModel:
     """A patch x is about Bh, and each coefficient h_j has a likelihood p_fg on the unoccluded target."""
 
-    def __init__(self, bases: Floats, mixtures: Mixtures) -> None:
+    def __init__(self, bases: Floats, mixtures: Mixtures, projection: Floats | None = None) -> None:
         self.bases = bases  # B, (PIXELS, BASES); each column sums to 1
         self.mixtures = mixtures
         self.supports = lnmf.supports(bases, SUPPORT)
-        self._projection = _projection(bases)
-
-    @classmethod
-    @lnmf.one_thread()
-    def learn(cls, views: Sequence[View], updates: int, random: np.random.Generator) -> Self:
-        """Factorise a patch from each view, or several if there are few, with `updates` rounds of LNMF."""
-        samples = jittered(views, max(len(views), MIN_SAMPLES), random).reshape(-1, PIXELS).astype(np.float32)
-        # A pixel that is black in every sample would belong to no basis.
-        bases = lnmf.factorise(
-            np.maximum(samples.T, 1, order="C"), lnmf.local_start((PATCH, PATCH), (GRID, GRID)), updates
-        )
-        return cls(bases, Mixtures.fit(samples @ _projection(bases).T, COMPONENTS, LEAST_SPREAD**2))
+        self._projection = scaled_projection(bases) if projection is None else projection
 
     def coefficients(self, patch: Bytes) -> Floats:
         """h = B⁺x (step 1 of Algorithm 1), in units that make each roughly a grey level."""
@@ -54,5 +37,5 @@ class LocalModel:
         return lnmf.without_specks(self.supports[unlikely].any(axis=0).reshape(PATCH, PATCH), least_area)
 
 
-def _projection(bases: Floats) -> Floats:
+def scaled_projection(bases: Floats) -> Floats:
     return lnmf.projection(bases) * (BASES / PIXELS)

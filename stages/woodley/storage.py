@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from haartrack.errors import InputError
-from haartrack.stages.woodley.appearance import BASES, COMPONENTS, PIXELS, LocalModel
+from haartrack.stages.woodley.appearance import BASES, PIXELS, LocalModel
 from haartrack.stages.woodley.mixture import Mixtures
+from haartrack.stages.woodley.training import COMPONENTS
 
 VERSION = 1
 MAX_BYTES = 4 << 20  # packed or unpacked; a model takes half a megabyte

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from haartrack.stages.kernels import haar
-from haartrack.stages.woodley.appearance import LocalModel
 from haartrack.stages.woodley.boosting import Booster, update_classifiers, update_selectors
 from haartrack.stages.woodley.mixture import Mixtures
+from haartrack.stages.woodley.training import Training
 from haartrack.tools.experiments.setup import Setup, as_frames
 from haartrack.tools.learning import view_of
 from haartrack.tools.scene import Scene
@@ -23,7 +23,7 @@ def views():
 
 @pytest.fixture(scope="module")
 def model(views):
-    return LocalModel.learn(views[:-1], 40, np.random.default_rng(0))
+    return Training(views[:-1], 40, np.random.default_rng(0)).finish()
 
 
 def select(correct, active):
@@ -92,7 +92,7 @@ def test_the_bases_are_non_negative_local_and_nearly_orthogonal(model):
 
 
 def test_the_updates_improve_the_reconstruction(views, model):
-    patch, start = views[-1].patch(), LocalModel.learn(views[:-1], 0, np.random.default_rng(0))
+    patch, start = views[-1].patch(), Training(views[:-1], 0, np.random.default_rng(0)).finish()
     assert abs(model.rebuild(patch) - patch).mean() < 0.7 * abs(start.rebuild(patch) - patch).mean()
 
 
@@ -106,18 +106,28 @@ def test_the_outlier_map_covers_a_square_and_drops_a_speck(views, model):
     assert mask[square].mean() > 0.8 and mask[~square].mean() < 0.15
 
 
+TRAINING = 12  # frames over which the local model is fitted
+
+
 def cover(shares, **settings):
     """Hold the first frame still, and black out a share of the target from the top in each step."""
     x, y, w, h = BOX.rounded()
+    shares = [0] * TRAINING + shares
     images = [SCENE.frame(0) for _ in shares]
     for image, share in zip(images, shares, strict=True):
         if share == 1:
             image[:] = 0
         image[y : y + round(share * h), x : x + w] = 0
-    steps = [made for _, made in Setup(settings=settings).watch("woodley2007", images, [BOX])]
+    steps = [made for _, made in Setup(settings=settings).watch("woodley2007", images, [BOX])][TRAINING:]
     return [made["occlusion"]["tracks"][0] for made in steps], [
         made["reselect"]["ensembles"][0] for made in steps
     ]
+
+
+@pytest.mark.parametrize("updates", [10, 200])
+def test_the_mask_starts_twelve_frames_after_the_first_five_however_many_the_updates(updates):
+    tracks, _ = cover([0] * 6, **{"occlusion.updates": updates})
+    assert [track.mask is not None for track in tracks] == [False] * 5 + [True]
 
 
 @pytest.mark.parametrize("occluded", ["replace", "deactivate"])

@@ -10,6 +10,7 @@ from haartrack.stages.kernels.windows import cut_windows, window_affine
 from haartrack.stages.woodley.appearance import GRID, LocalModel
 from haartrack.stages.woodley.occlusion import OcclusionParams
 from haartrack.stages.woodley.patches import PATCH
+from haartrack.stages.woodley.training import Training
 from haartrack.tools.experiments.figures import Result, chart, new_figure, picture
 from haartrack.tools.experiments.setup import Setup, as_frames
 from haartrack.tools.learning import labelled_views, view_of
@@ -39,7 +40,7 @@ def model(setup: Setup) -> Iterator[Result]:
     if len(views) < 2 or not hidden:
         raise InputError(f"{clip.name} must have two boxes in the clear frames, and one in the occluded")
     random = np.random.default_rng(setup.seed)
-    learnt = LocalModel.learn(views[: int(len(views) * (1 - HELD_OUT))], UPDATES, random)
+    learnt = Training(views[: int(len(views) * (1 - HELD_OUT))], UPDATES, random).finish()
 
     last = int(np.flatnonzero(clip.truth.present[: clear.stop])[-1])
     box = views[-1].box

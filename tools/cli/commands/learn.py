@@ -55,7 +55,7 @@ def command(
     import numpy as np
 
     from haartrack.stages.sinks.files import check_writable
-    from haartrack.stages.woodley.appearance import LocalModel
+    from haartrack.stages.woodley.training import Training
     from haartrack.tools.cli.progress import say
     from haartrack.tools.evaluation.truth import read_truth
     from haartrack.tools.learning import training_views, write_model
@@ -67,5 +67,5 @@ def command(
     if not views:
         raise InputError(f"{truth} has no box in the chosen frames of {source}")
     say(f"Learning from {len(views)} {'frame' if len(views) == 1 else 'frames'}")
-    write_model(LocalModel.learn(views, updates, np.random.default_rng(seed)), out)
+    write_model(Training(views, updates, np.random.default_rng(seed)).finish(), out)
     say(f"Wrote {out}")
