@@ -11,6 +11,13 @@ from av.video.reformatter import VideoReformatter
 from haartrack.pixels import Pixels, check_size
 from haartrack.values import Bytes
 
+_WORTH_THREADS = 500_000  # pixels; on a smaller frame, waking threads costs more than they save
+
+
+def threads_for(width: int, height: int, asked: int) -> int:
+    """What FFmpeg is told, for which 0 is every core."""
+    return asked or int(0 < width * height < _WORTH_THREADS)
+
 
 class Converter:
     """The first frame fixes the size and the way up. Later ones of another size are scaled to it."""
@@ -27,7 +34,7 @@ class Converter:
     def __call__(self, frame: av.VideoFrame) -> Bytes:
         if self._size is None:
             check_size(frame.width, frame.height, self._name)
-            self._turns = _turns(frame)
+            self._turns, self._threads = _turns(frame), threads_for(frame.width, frame.height, self._threads)
         if self._turns:
             frame = self._upright(frame)
         self._size = self._size or (frame.width, frame.height)

@@ -13,6 +13,7 @@ from av.format import Flags
 
 from haartrack.errors import InputError
 from haartrack.pixels import check_size
+from haartrack.stages.source.converting import threads_for
 from haartrack.stages.source.span import Shot
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,8 @@ class Video:
         except InputError:
             self.container.close()
             raise
-        self.stream.codec_context.thread_type = "AUTO"
-        self.stream.codec_context.thread_count = threads
+        codec = self.stream.codec_context
+        codec.thread_type, codec.thread_count = "AUTO", threads_for(codec.width, codec.height, threads)
         self.rate = float(self.stream.guessed_rate or 25)
         self.formats = set(self.container.format.name.split(","))
         self.has_clock = not self.container.format.flags & _NO_TIMESTAMPS

@@ -23,7 +23,7 @@ class SourceParams:
     start: int | str | None = None  # a frame (120) or a time ("4.5s", "1:02.5")
     end: int | str | None = None  # the same; this frame is the first not to be read
     rate: Annotated[float, Meta(gt=0, le=1e7)] = IMAGE_RATE  # frames per second of an image sequence
-    threads: Annotated[int, Meta(ge=0, le=64)] = 0  # for decoding; 0 takes every core
+    threads: Annotated[int, Meta(ge=0, le=64)] = 0  # for decoding; 0 takes every core for large frames
     live: bool | None = None  # drop frames to keep up; by default, if the stream states no length
     timeout: Annotated[float, Meta(gt=0, le=3600)] = 10.0  # seconds of silence that end a connection
     reconnect: Annotated[float, Meta(ge=0)] = 60.0  # seconds to keep trying for a stream that has dropped
