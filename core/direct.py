@@ -26,10 +26,16 @@ class Pipeline:
         except BaseException:
             self.close()
             raise
+        self._wiring = [
+            (node.name, self._stages[node.name], node.interface, [*node.inputs.items()])
+            for node in graph.nodes.values()
+            if node is not graph.source
+        ]
         delayed = [edge for node in graph.nodes.values() for edge in node.inputs.values() if edge.delay]
-        self._delayed = {(edge.stage, edge.port) for edge in delayed}
+        self._delayed = {(edge.stage, edge.port): edge for edge in delayed}
         longest = max((edge.delay for edge in delayed), default=0)
-        self._past: deque[dict[str, dict[str, Any]]] = deque(maxlen=longest)
+        nothing = {key: graph.output(edge).empty() for key, edge in self._delayed.items()}
+        self._past = deque([nothing] * longest, maxlen=longest)
 
     def step(self, frame: Frame) -> PerTarget[Track]:
         results = self._graph.results
@@ -38,22 +44,18 @@ class Pipeline:
 
     def outputs(self, frame: Frame) -> dict[str, dict[str, Any]]:
         """Take one step, and return every value that it made, by stage and port."""
-        graph, past = self._graph, self._past
-        made: dict[str, dict[str, Any]] = {graph.frames.stage: {graph.frames.port: frame}}
-        for name, stage in self._stages.items():
-            node = graph.nodes[name]
-            inputs = dict.fromkeys(node.interface.inputs)
-            for port, edge in node.inputs.items():
-                if edge.delay > len(past):
-                    inputs[port] = node.interface.inputs[port].empty()
-                else:
-                    inputs[port] = (past[-edge.delay] if edge.delay else made)[edge.stage][edge.port]
-            with blame(name):
-                made[name] = node.interface.by_port(stage.step(**inputs))
-        kept: dict[str, dict[str, Any]] = {}
-        for name, port in self._delayed:
-            kept.setdefault(name, {})[port] = made[name][port]
-        past.append(kept)
+        frames, past = self._graph.frames, self._past
+        made: dict[str, dict[str, Any]] = {frames.stage: {frames.port: frame}}
+        with (blamed := blame(frames.stage)):
+            for name, stage, interface, edges in self._wiring:
+                blamed.stage, inputs = name, dict.fromkeys(interface.inputs)
+                for port, edge in edges:
+                    delay = edge.delay
+                    inputs[port] = (
+                        past[-delay][edge.stage, edge.port] if delay else made[edge.stage][edge.port]
+                    )
+                made[name] = interface.by_port(stage.step(**inputs))
+        past.append({(name, port): made[name][port] for name, port in self._delayed})
         return made
 
     def close(self) -> None:

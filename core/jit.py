@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_args, get_type_hints
 
 import numba
+import numpy.ma  # noqa: F401 (numba imports it at its first call, which would be in every forked process)
 from numba.core import event
 
-from haartrack.values import Bools, Bytes, Doubles, Floats, Ints
+from haartrack.values import Bools, Bytes, Doubles, Floats, Ints, Shorts
 
 # A kernel's arrays are C-contiguous, and read-only unless marked `Out`.
 Bools1: TypeAlias = Annotated[Bools, 1]
 Bools2: TypeAlias = Annotated[Bools, 2]
 Bytes3: TypeAlias = Annotated[Bytes, 3]
 Bytes4: TypeAlias = Annotated[Bytes, 4]
+Shorts2: TypeAlias = Annotated[Shorts, 2]
 Ints1: TypeAlias = Annotated[Ints, 1]
 Ints2: TypeAlias = Annotated[Ints, 2]
 Floats1: TypeAlias = Annotated[Floats, 1]

@@ -1,7 +1,7 @@
 """Who is being tracked: checks commands, gives out ids and stamps frames."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from haartrack.errors import InputError
 from haartrack.values import Box, Command, Frame
@@ -36,7 +36,8 @@ class Roster:
     def stamp(self, frame: Frame, admitted: list[Command]) -> Frame:
         """Make the frame the next step."""
         self.step += 1
-        return replace(frame, commands=tuple(admitted), step=self.step - 1, labels=dict(self.labels))
+        stamps = tuple(admitted), frame.total, self.step - 1, dict(self.labels)
+        return Frame(frame.image, frame.index, frame.time, *stamps, frame.paused, frame.preview)
 
 
 def _inside(box: Box, width: int, height: int) -> Box:

@@ -4,6 +4,7 @@ The constructor may take `params` (a dataclass), `context` (a `Context`) and `se
 A `close` method, if there is one, is called however the run ends. docs/stages.md has the details.
 """
 
+import hashlib
 import inspect
 import re
 import zlib
@@ -16,7 +17,7 @@ from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from haartrack.errors import GraphError, InputError
-from haartrack.values import Request
+from haartrack.values import Doubles, Request
 
 Send: TypeAlias = Callable[[Request], None]
 """Hands a request to the run's source. Safe to call from any thread."""
@@ -36,6 +37,12 @@ class Context:
     def random(self, target: int, step: int) -> np.random.Generator:
         """Random numbers that depend on nothing but the seed, the stage, the target and the step."""
         return np.random.default_rng((self.seed, zlib.crc32(self.name.encode()), target, step))
+
+    def uniforms(self, target: int, step: int) -> Doubles:
+        """Eight such numbers in [0, 1), in a fifth of the time that it takes to make a generator."""
+        digest = hashlib.blake2s(f"{self.seed} {self.name} {target} {step}".encode()).digest()
+        numbers: Doubles = np.frombuffer(digest, "<u4") * 2.0**-32
+        return numbers
 
 
 @dataclass(frozen=True)

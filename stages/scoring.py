@@ -33,16 +33,18 @@ class HaarScoring:
 
 def _score(cloud: Particles, integrals: Integrals, model: LatticeModel | None) -> Scores:
     count = len(cloud.boxes)
+    scores = np.zeros(count, np.float32)
     if model is None or count == 0:
-        return Scores(np.zeros(count, np.float32))
-    # The kernel checks no bounds, and these arrays may have come from another host.
+        return Scores(scores)
+    # The kernel checks no shapes, and these arrays may have come from another host.
     sums, corners = integrals.sums, model.corners
     if not (
-        sums.shape[3:] == corners.shape[2:] == (LANES,)
-        and min(*sums.shape, *corners.shape[:2]) >= 1
+        sums.shape[3:] == corners.shape[3:] == (LANES,)
+        and len(corners) == 2
+        and min(*sums.shape, *corners.shape) >= 1
         and integrals.affines.shape == (len(sums), 2, 3)
         and (cloud.boxes.shape, cloud.window.shape) == ((count, 4), (count,))
-        and cloud.window.view(np.uint32).max() < len(sums)
+        and score_boxes(sums, integrals.affines, corners, cloud.boxes, cloud.window, integrals.scout, scores)
     ):
         raise InputError("scoring got particles, integral images and a model that do not fit each other")
-    return Scores(score_boxes(sums, integrals.affines, corners, cloud.boxes, cloud.window))
+    return Scores(scores)

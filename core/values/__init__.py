@@ -1,12 +1,13 @@
 """The typed values that travel on a graph's edges: frozen dataclasses of arrays and numbers."""
 
-from haartrack.values.arrays import Bools, Bytes, Doubles, Floats, Ints, PerTarget
+from haartrack.values.arrays import Bools, Bytes, Doubles, Floats, Ints, PerTarget, Shorts
 from haartrack.values.box import Box
 from haartrack.values.frames import Command, Frame, Playback, Request
-from haartrack.values.particles import Model, Particles, Scores, Windows
+from haartrack.values.particles import NO_SCOUT, Model, Particles, Scores, Windows
 from haartrack.values.tracks import State, Track
 
 __all__ = [
+    "NO_SCOUT",
     "Bools",
     "Box",
     "Bytes",
@@ -21,6 +22,7 @@ __all__ = [
     "Playback",
     "Request",
     "Scores",
+    "Shorts",
     "State",
     "Track",
     "Windows",

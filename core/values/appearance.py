@@ -1,4 +1,8 @@
-"""The values particular to the default pipeline."""
+"""The values particular to the default pipeline.
+
+A target has two looks. The recent one follows change, and so can follow a mistake. The lasting one learns
+only from frames that resemble it. An array that holds both has them on its first axis.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haartrack.values.arrays import Doubles, Floats
+from haartrack.values.arrays import Doubles, Floats, Shorts
 from haartrack.values.box import Box
-from haartrack.values.particles import Model
+from haartrack.values.particles import NO_SCOUT, Model
 
+RECENT, LASTING = 0, 1
 MARGIN = 1.2
 """A target's features lie on a lattice this many times its size, so that they see its outline."""
 
@@ -26,9 +31,10 @@ class Pose(NamedTuple):
     @property
     def box(self) -> Box:
         """The upright box round the inscribed ellipse, since few targets fill their corners."""
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        across, down = math.hypot(self.w * cos, self.h * sin), math.hypot(self.w * sin, self.h * cos)
-        return Box.around(self.cx, self.cy, across, down)
+        cx, cy, w, h, angle = self
+        cos, sin = math.cos(angle), math.sin(angle)
+        across, down = math.hypot(w * cos, h * sin), math.hypot(w * sin, h * cos)
+        return Box(cx - across / 2, cy - down / 2, across, down)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +42,17 @@ class Integrals:
     """The integral images of one target's windows."""
 
     sums: Floats  # (K, bins + 1, bins + 1, channels)
+    shades: Shorts  # (K, bins, bins): each bin's colour and texture, for counting in histograms
     affines: Doubles  # (K, 2, 3), from bins to frame coordinates
+    scout: int = NO_SCOUT  # as in `Windows`
+
+
+class Leads(NamedTuple):
+    """Where to look for a target, besides where it is expected."""
+
+    recent: Pose | None = None  # while it is lost, a place that is worth a second look
+    lasting: Pose | None = None  # the same for the scout, which seeks its lasting look
+    doubtful: bool = False  # it has not resembled its lasting look for a while
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,31 +62,46 @@ class Belief:
     pose: Pose  # while lost, the last one that was found
     box: Box | None  # the part of the pose that is in the frame; None while lost
     confidence: float  # the probability that the box overlaps the target by half or more
-    trust: float  # 0 to 1: how safe it is to learn from this frame
+    trust: float  # 0 to about 1: how fast to learn from this frame
+    familiarity: float  # 0 to 1: how far the lasting look may learn from it
     window: int  # the window that the best candidate lies in
     place: tuple[float, float]  # its centre there, in bins
     view: Floats  # its channels, every half cell: (2 rows + 1, 2 columns + 1, channels)
     colours: Floats  # (2, colour bins): the histograms inside it and around it
     threats: tuple[Box, ...] = ()  # look-alikes, the worst first
     threat_cells: Floats | None = None  # the worst one's channels: (rows, columns, channels)
-    lead: Pose | None = None  # while lost, the place most worth a second look
+    leads: Leads = Leads()  # noqa: RUF009 (a tuple)
     given: bool = False  # the user gave this box: later stages start afresh from it
+    restored: bool = False  # the scout found this box: later stages go back to the lasting look
+
+
+@dataclass(frozen=True, slots=True)
+class Palette:
+    """For each look and colour bin, the probability that a pixel belongs to the target."""
+
+    chances: Floats  # (2, colour bins)
+
+
+@dataclass(frozen=True, slots=True)
+class Looks:
+    """What a candidate is compared with."""
+
+    templates: Floats  # for each look, the mean `Belief.view`
+    histograms: Floats  # (2, colour bins): for each look, the mean histogram inside the target
+    hidden: float  # the share of the target that was masked of late
 
 
 @dataclass(frozen=True, slots=True)
 class LatticeModel(Model):
-    """Rectangle features on a lattice of cells, one for each cell and channel."""
+    """Weighted rectangle features on a lattice of cells, one for each cell and channel."""
 
-    weights: Floats  # (rows, columns, channels); 0 for a feature that is not selected
-    corners: Floats  # (rows + 1, columns + 1, channels): the weights folded onto the cells' corners
-    template: Floats  # the mean `Belief.view`
-    histogram: Floats  # the mean of the histograms inside the target
-    colours: Floats  # for each colour bin, the probability that a pixel belongs to the target
+    corners: Floats  # (2, rows + 1, columns + 1, channels): each look's weights, folded onto the corners
 
     def supports(self) -> Floats:
-        strength = np.abs(self.weights[..., :-1]).sum(axis=2)
+        weights = self.corners[RECENT].cumsum(axis=0).cumsum(axis=1)[:-1, :-1]  # undoes the folding
+        strength = np.abs(weights[..., :-1]).sum(axis=2)
         rows, columns = strength.shape
-        down, across = np.nonzero(strength)
+        down, across = np.nonzero(strength > 1e-4 * strength.max())
         sides = np.broadcast_to((MARGIN / columns, MARGIN / rows), (len(down), 2))
         corner = np.column_stack((across, down)) * sides - (MARGIN - 1) / 2
         shares = strength[down, across] / strength.max(initial=1e-12)

@@ -25,8 +25,9 @@ class Box(NamedTuple):
 
     def within(self, other: "Box") -> "Box":
         """The part that lies in the other box. It has no area if they do not meet."""
-        left, top = max(self.x, other.x), max(self.y, other.y)
-        right, bottom = min(self.x + self.w, other.x + other.w), min(self.y + self.h, other.y + other.h)
+        (x, y, w, h), (left, top, width, height) = self, other
+        right, bottom = min(x + w, left + width), min(y + h, top + height)
+        left, top = max(x, left), max(y, top)
         return Box(left, top, max(right - left, 0.0), max(bottom - top, 0.0))
 
     def shared_area(self, other: "Box") -> float:
@@ -34,6 +35,8 @@ class Box(NamedTuple):
 
     def overlap(self, other: "Box") -> float:
         """Intersection over union."""
+        if not -self.w < self.x - other.x < other.w or not -self.h < self.y - other.y < other.h:
+            return 0.0  # as for most pairs
         shared = self.shared_area(other)
         return shared / (self.area + other.area - shared)
 

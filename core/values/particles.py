@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from haartrack.values.arrays import Bytes, Doubles, Floats, Ints
 from haartrack.values.box import Box
 
+NO_SCOUT = -1
 _ENDLESS = Box(-1e9, -1e9, 2e9, 2e9)
 
 
@@ -18,6 +19,7 @@ class Windows:
     step: int
     given: Box | None = None  # the user's box, if one came at this step: every stage starts afresh from it
     frame: Box = _ENDLESS  # the frame's extent, for a stage that must know where the picture ends
+    scout: int = NO_SCOUT  # the window, if any, to search for what the target first looked like
 
 
 @dataclass(frozen=True, slots=True)

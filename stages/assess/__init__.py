@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from haartrack.stages.assess.follower import Follower, Inputs
+from haartrack.stages.assess.candidates import Inputs
+from haartrack.stages.assess.follower import Follower
 from haartrack.stages.assess.rivalry import introduce, share_out
 from haartrack.values import Particles, PerTarget, Scores, Windows
-from haartrack.values.appearance import Belief, Integrals, LatticeModel
+from haartrack.values.appearance import Belief, Integrals, LatticeModel, Looks
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Assessment:
         scores: PerTarget[Scores],
         integrals: PerTarget[Integrals],
         models: PerTarget[LatticeModel],
+        looks: PerTarget[Looks],
     ) -> PerTarget[Belief]:
         self._followers = followers = {key: kept for key, kept in self._followers.items() if key in windows}
         beliefs, inputs = {}, {}
@@ -35,8 +37,10 @@ class Assessment:
             if cut.given:
                 followers[target] = Follower(cut.given, self.params.threats)
                 introduce(target, followers)
-                beliefs[target] = followers[target].start(cut, sums)
+                beliefs[target] = followers[target].start(cut.given, sums)
             else:
-                inputs[target] = Inputs(cut, sums, particles[target], scores[target], models[target])
+                inputs[target] = Inputs(
+                    cut.frame, sums, particles[target], scores[target], models[target], looks[target]
+                )
         beliefs |= share_out(followers, inputs)
         return {target: beliefs[target] for target in windows}

@@ -5,8 +5,10 @@ import numpy as np
 from haartrack.jit import Doubles3, Floats1, Floats2, Floats3, Floats4, Ints1, inline, kernel
 from haartrack.stages.kernels.lattice import CELL, score_at, to_bins
 from haartrack.values import Doubles
+from haartrack.values.appearance import LASTING, RECENT
 
 _RADIUS = 0.45  # of a cluster, in target sides
+_FAINT = 0.4  # a cluster with less of the best one's score is neither target, rival nor threat
 _CLIMB = 4  # steps from a cluster's best particle to its peak, at most
 
 
@@ -25,13 +27,16 @@ def _climb(sums: Floats3, corners: Floats3, x: float, y: float) -> tuple[float, 
     x, y = np.rint(x), np.rint(y)
     near = np.empty((3, 3))
     for remaining in range(_CLIMB, -1, -1):
+        up = left = 0
+        highest = -np.inf
         for row in range(3):
             for column in range(3):
                 near[row, column] = score_at(sums, corners, x + column - 1, y + row - 1, w, h, across, down)
-        row, column = divmod(int(near.argmax()), 3)
-        if near[row, column] <= near[1, 1] or remaining == 0:
+                if near[row, column] > highest:
+                    highest, up, left = near[row, column], 1 - row, 1 - column
+        if highest <= near[1, 1] or remaining == 0:
             break
-        x, y = x + column - 1, y + row - 1
+        x, y = x - left, y - up
     dx, dy = _vertex(near[1, 0], near[1, 1], near[1, 2]), _vertex(near[0, 1], near[1, 1], near[2, 1])
     rise = (dx * (near[1, 2] - near[1, 0]) + dy * (near[2, 1] - near[0, 1])) / 4
     return x + dx, y + dy, near[1, 1] + rise
@@ -41,22 +46,30 @@ def _climb(sums: Floats3, corners: Floats3, x: float, y: float) -> tuple[float, 
 def find_peaks(
     sums: Floats4,
     affines: Doubles3,
-    corners: Floats3,
+    corners: Floats4,
     boxes: Floats2,
     windows: Ints1,
     scores: Floats1,
+    scout: int,
+    scouting: bool,
     most: int,
 ) -> Doubles:
-    """Rows of window, x and y in its bins, and score, for the best clusters.
+    """Rows of window, x and y in its bins, and score, for the best clusters in the scout's window or not.
 
     A cluster is the best particle left and all within `_RADIUS` of it: Wang's simplified K-means.
     """
     peaks = np.empty((most, 4))
-    left = scores.copy()
+    left = np.empty(len(scores), np.float32)
+    for n in range(len(left)):
+        left[n] = scores[n] if (windows[n] == scout) == scouting else -np.inf
+    weights = corners[LASTING if scouting else RECENT]
     found = 0
     for _ in range(most):
-        best = left.argmax()
-        if left[best] == -np.inf:
+        best, highest = 0, left[0]
+        for n in range(len(left)):
+            if left[n] > highest:
+                best, highest = n, left[n]
+        if highest == -np.inf or (found and highest < _FAINT * peaks[0, 3]):
             break
         window, cx, cy = windows[best], boxes[best, 0], boxes[best, 1]
         reach_x, reach_y = np.float32(_RADIUS * boxes[best, 2]), np.float32(_RADIUS * boxes[best, 3])
@@ -68,11 +81,11 @@ def find_peaks(
             ):
                 left[n] = -np.inf
         x, y, w, h = to_bins(affines[window], cx, cy, boxes[best, 2], boxes[best, 3])
-        x, y, score = _climb(sums[window], corners, x, y)
+        x, y, score = _climb(sums[window], weights, x, y)
         repeated = False
         for other in peaks[:found]:
             repeated |= other[0] == window and abs(other[1] - x) < w / 4 and abs(other[2] - y) < h / 4
         if not repeated:
-            peaks[found] = float(window), x, y, score
+            peaks[found, 0], peaks[found, 1], peaks[found, 2], peaks[found, 3] = window, x, y, score
             found += 1
     return peaks[:found]

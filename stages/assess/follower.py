@@ -1,45 +1,25 @@
 """Assess one target, frame after frame."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
+from haartrack.stages.assess.alignment import Fit, align
+from haartrack.stages.assess.candidates import Candidate, Inputs, colours_of, find_candidates, view_of
+from haartrack.stages.assess.comparison import Likeness, compare
+from haartrack.stages.assess.evidence import Cues, Judge, confidence, familiarity
+from haartrack.stages.assess.scout import Scout
+from haartrack.stages.assess.shaping import Shaper, nudge
+from haartrack.stages.kernels.colours import chance_map
+from haartrack.stages.kernels.lattice import COLOUR, MIDDLE, lattice_shape
+from haartrack.values import Box, Floats
+from haartrack.values.appearance import LASTING, RECENT, Belief, Integrals, Leads, Pose
 
-from haartrack.stages.assess.alignment import Fit, align, reshape
-from haartrack.stages.assess.clusters import find_peaks
-from haartrack.stages.assess.evidence import Cues, Judge
-from haartrack.stages.kernels.colours import count_colours, likeness
-from haartrack.stages.kernels.lattice import BIN, CELL, WINDOW, lattice_shape, sample_view, to_pose
-from haartrack.values import Box, Floats, Particles, Scores, Windows
-from haartrack.values.appearance import MARGIN, Belief, Integrals, LatticeModel, Pose
-
-_MIDDLE = WINDOW / BIN / 2
 _SAME = 0.4  # the overlap at which two boxes are taken for one thing
-_FAR = 0.35  # the share of its score that a cluster loses far from the expected place
-_REACH = 0.9  # the spread of that loss, in target sides
-_THREAT = 0.55  # the share of the target's score that makes a cluster a threat
-
-
-class Inputs(NamedTuple):
-    """All that one step brings about one target."""
-
-    windows: Windows
-    integrals: Integrals
-    particles: Particles
-    scores: Scores
-    model: LatticeModel
-
-
-class Candidate(NamedTuple):
-    """The peak of one cluster of particles."""
-
-    merit: float  # its score, less what its distance costs
-    score: float
-    distance: float  # from where the target was expected, in target sides
-    pose: Pose
-    box: Box
-    window: int
-    place: tuple[float, float]  # in the window's bins
+_NO_NEWS = 0.7  # the overlap at which the scout has only seen the box
+_THREAT = 0.6  # the share of the target's score that makes a cluster a threat
+_CROWDED_TRUST = 0.1  # what two touching targets learn would be partly each other
 
 
 class Finding(NamedTuple):
@@ -47,89 +27,104 @@ class Finding(NamedTuple):
 
     candidate: Candidate
     others: list[Candidate]
-    pose: Pose  # with its size and angle fitted
     view: Floats
     colours: Floats
+    likeness: Likeness
     cues: Cues
     log_odds: float
 
 
 class Follower:
-    """What assessment remembers of one target, and its steps: candidates, examine, conclude."""
+    """What assessment remembers of one target, and its steps: examine, conclude, reconsider."""
 
     def __init__(self, given: Box, threats: bool) -> None:
-        self.pose = self._first = Pose(*given.centre, given.w, given.h)
+        self.pose = Pose(*given.centre, given.w, given.h)
+        self.lattice = lattice_shape(given)
         self.judge = Judge()
         self.companions: set[int] = set()  # targets that may share its object
-        self._lattice = lattice_shape(given)
+        self._shaper = Shaper(self.pose)
+        self._scout = Scout()
         self._heeds_threats = threats
         self._threats: tuple[Box, ...] = ()
 
-    def start(self, windows: Windows, integrals: Integrals) -> Belief:
+    def start(self, given: Box, integrals: Integrals) -> Belief:
         """Take the user's box for the truth."""
-        here = Candidate(1.0, 1.0, 0.0, self.pose, self.pose.box, 0, (_MIDDLE, _MIDDLE))
-        view, colours = self._view(integrals, here), self._colours(windows, here)
-        return Belief(self.pose, windows.given, 1.0, 1.0, here.window, here.place, view, colours, given=True)
-
-    def candidates(self, inputs: Inputs) -> list[Candidate]:
-        """The clusters, best first by score and by dynamics."""
-        sums, affines, particles = inputs.integrals.sums, inputs.integrals.affines, inputs.particles
-        peaks = find_peaks(
-            sums,
-            affines,
-            inputs.model.corners,
-            particles.boxes,
-            particles.window,
-            inputs.scores.values,
-            3 + len(sums),
-        )
-        expected = to_pose(affines[0], _MIDDLE, _MIDDLE, self._lattice)
-        side = math.sqrt(expected.w * expected.h)
-        found = []
-        for window, x, y, score in peaks.tolist():
-            pose = to_pose(affines[int(window)], x, y, self._lattice)
-            distance = math.dist(pose[:2], expected[:2]) / side
-            cost = _FAR * (1 - math.exp(-0.5 * (distance / _REACH) ** 2))
-            found.append(Candidate(score * (1 - cost), score, distance, pose, pose.box, int(window), (x, y)))
-        return sorted(found, reverse=True)
+        here = Candidate(1.0, 1.0, 0.0, self.pose, given, 0, (MIDDLE, MIDDLE))
+        colours = colours_of(here, integrals, self.lattice)
+        # These integral images came before there was a palette.
+        sums = integrals.sums.copy()
+        sums[0, 1:, 1:, COLOUR] = chance_map(integrals.shades[0], colours).cumsum(0).cumsum(1)
+        self._last_view = view = view_of(here, replace(integrals, sums=sums), self.lattice)
+        return Belief(self.pose, given, 1.0, 1.0, 1.0, here.window, here.place, view, colours, given=True)
 
     def examine(self, best: Candidate, candidates: list[Candidate], inputs: Inputs) -> Finding:
-        """Fit a candidate's box, and weigh the evidence that it is the target."""
-        view, colours = self._view(inputs.integrals, best), self._colours(inputs.windows, best)
-        fit = Fit(*align(view, inputs.model.template))
-        cues = Cues(best.score, fit.correlation, likeness(colours[0], inputs.model.histogram))
-        # Overlapping windows can each see the same thing.
-        others = [other for other in candidates if other.box.overlap(best.box) < _SAME]
+        """Weigh the evidence that a candidate is the target."""
+        view, colours, like = self._look_at(best, inputs)
+        cues = Cues(best.score, like.shape, like.colour, like.continuity, like.contrast)
+        others: list[Candidate] = []
+        for other in candidates:  # two windows, or two peaks, can be on the same thing
+            if other is not best and all(other.box.overlap(kept.box) < _SAME for kept in (best, *others)):
+                others.append(other)
         rival = max((other.score for other in others), default=0.0) / max(best.score, 0.01)
-        log_odds = self.judge.log_odds(cues, rival, best.distance, self._is_threat(best))
-        pose = reshape(best.pose, fit, self._first, inputs.windows.frame)
-        return Finding(best, others, pose, view, colours, cues, log_odds)
+        log_odds = self.judge.log_odds(cues, rival, best.distance, self._is_threat(best), inputs.looks.hidden)
+        return Finding(best, others, view, colours, like, cues, log_odds)
 
-    def conclude(self, finding: Finding, inputs: Inputs, free: bool) -> Belief:
-        """Accept or refuse a finding. It is not `free` if another target has the better claim to it."""
-        best, others, pose, view, colours, cues, log_odds = finding
-        whole = pose.box
-        box = whole.within(inputs.windows.frame)
-        verdict = self.judge.decide(whole, cues, log_odds, possible=free and box.area > 0.25 * whole.area)
-        seen = verdict.confidence, verdict.trust, best.window, best.place, view, colours
-        if not verdict.found:
+    def conclude(self, finding: Finding, inputs: Inputs, free: bool, crowded: bool) -> Belief:
+        """Accept or refuse a finding.
+
+        It is not `free` if another target has the better claim to it, and `crowded` if another touches it.
+        """
+        best, others, view, colours, like, cues, log_odds = finding
+        fit, was_lost = self._fit(best, view, inputs.looks.templates[RECENT]), self.judge.lost_for > 0
+        pose = self._shaper.reshape(best.pose, fit, like.shape, inputs.frame, crowded)
+        box = _in_frame(whole := pose.box, inputs.frame)
+        verdict = self.judge.decide(whole, cues, log_odds, possible=free and box is not None)
+        self._scout.watch(like.lasting if verdict.found else 0.0)
+        leads = Leads(pose if verdict.promising else None, None, self._scout.doubtful)
+        seen = best.window, best.place, view, colours
+        if box is None or not verdict.found:
             self._threats = tuple(other.box for other in (best, *others) if self._is_threat(other))
-            return Belief(self.pose, None, *seen, self._threats, lead=pose if verdict.promising else None)
+            return Belief(self.pose, None, 0.0, 0.0, 0.0, *seen, self._threats, None, leads)
 
         # Wang's eq. 5, as a share of the target's score, since scores here have no fixed scale.
         threats = [other for other in others if self._heeds_threats and other.score > _THREAT * best.score]
-        self.pose, self._threats = pose, tuple(threat.box for threat in threats)
-        cells = (
-            np.ascontiguousarray(self._view(inputs.integrals, threats[0])[1::2, 1::2]) if threats else None
-        )
-        return Belief(pose, box, *seen, self._threats, cells)
+        cells = view_of(threats[0], inputs.integrals, self.lattice)[1::2, 1::2].copy() if threats else None
+        self._shaper.accept(0.0 if was_lost else math.remainder(pose.angle - self.pose.angle, math.tau))
+        self.pose, self._last_view, self._threats = pose, view, tuple(threat.box for threat in threats)
+        # Beyond the frame a window only repeats the edge, which is nothing to learn from.
+        trust = verdict.trust * (box.area / whole.area) ** 2 * (_CROWDED_TRUST if crowded else 1)
+        sure, familiar = confidence(like.lasting, like.contrast), familiarity(like.lasting)
+        return Belief(pose, box, sure, trust, familiar, *seen, self._threats, cells, leads)
+
+    def reconsider(self, belief: Belief, inputs: Inputs, is_free: Callable[[Box], bool]) -> Belief:
+        """Hear the scout, and move to what it saw if that is much more like the lasting look."""
+        sighting, *_ = find_candidates(inputs, self.lattice, scouting=True)
+        view, colours, like = self._look_at(sighting, inputs)
+        pose = nudge(sighting.pose, self._fit(sighting, view, inputs.looks.templates[LASTING]))
+        box = _in_frame(pose.box, inputs.frame)
+        news = box and is_free(box) and not (belief.box and belief.box.overlap(box) > _NO_NEWS)
+        near = bool(box and belief.box and box.shared_area(belief.box) > min(box.area, belief.box.area) / 2)
+        if not self._scout.is_convinced(pose if news else None, like.lasting, near):
+            return replace(belief, leads=belief.leads._replace(lasting=self._scout.lead))
+        self.pose, self._last_view, self._threats, self.judge = pose, view, (), Judge()
+        seen = sighting.window, sighting.place, view, colours
+        return Belief(pose, box, confidence(like.lasting, like.contrast), 0.0, 0.0, *seen, restored=True)
+
+    def _look_at(self, candidate: Candidate, inputs: Inputs) -> tuple[Floats, Floats, Likeness]:
+        view = view_of(candidate, inputs.integrals, self.lattice)
+        colours, looks = colours_of(candidate, inputs.integrals, self.lattice), inputs.looks
+        like = Likeness(*compare(view, colours, looks.templates, looks.histograms, self._last_view))
+        return view, colours, like
+
+    def _fit(self, candidate: Candidate, view: Floats, template: Floats) -> Fit:
+        (rows, columns), pose = self.lattice, candidate.pose
+        return Fit(*align(view, template, pose.w * rows / (pose.h * columns)))
 
     def _is_threat(self, candidate: Candidate) -> bool:
         return any(candidate.box.overlap(threat) > _SAME for threat in self._threats)
 
-    def _view(self, integrals: Integrals, at: Candidate) -> Floats:
-        return sample_view(integrals.sums[at.window], *at.place, *self._lattice)
 
-    def _colours(self, windows: Windows, at: Candidate) -> Floats:
-        (x, y), (rows, columns), cell = at.place, self._lattice, BIN * CELL / MARGIN
-        return count_colours(windows.pixels[at.window], BIN * x, BIN * y, cell * columns, cell * rows)
+def _in_frame(box: Box, frame: Box) -> Box | None:
+    """The part of a box that is in the frame, if that is enough to go by."""
+    part = box.within(frame)
+    return part if part.area > 0.25 * box.area else None

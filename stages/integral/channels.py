@@ -6,15 +6,17 @@ probability that a pixel's colour is the target's.
 
 import numpy as np
 
-from haartrack.jit import Bytes3, Bytes4, Floats1, Floats2, Floats3, Out, inline, kernel
-from haartrack.stages.kernels.colours import colour_bin
+from haartrack.jit import Bytes3, Bytes4, Floats1, Floats2, Floats3, Out, Shorts2, inline, kernel
+from haartrack.stages.kernels.colours import BAND, shade_of
 from haartrack.stages.kernels.lattice import BIN, COLOUR, DIRECTIONS
 from haartrack.stages.kernels.vectors import LANES, larger, load, root, splat, store
-from haartrack.values import Floats
+from haartrack.values import Floats, Shorts
+from haartrack.values.appearance import LASTING, RECENT
 
 _REACH = np.cos(np.radians(36))  # a gradient counts towards the directions within this angle
 _CONTRAST_RADIUS = 3  # bins over which gradients are normalised
 _NOISE = 9.0  # the grey-level difference below which a gradient is not amplified
+_ROUGH = 13.0  # the grey-level difference above which a place counts as rough
 
 # Each row is the share of one quantity that goes into each channel.
 _COS, _SIN, _LENGTH, _BLUE, _GREEN, _RED, _PROBABILITY, _CENTRED = range(8)
@@ -52,31 +54,46 @@ def _gradients(pixels: Bytes3) -> Floats:
 
 
 @inline
-def _gains(length: Floats2) -> Floats:
-    """For each bin, one over the gradient length around it: this takes the lighting out."""
-    rows, columns = length.shape[0] // BIN, length.shape[1] // BIN
-    sums = np.zeros((rows + 1, columns + 1), np.float32)
+def _binned(plane: Floats2) -> Floats:
+    sums = np.empty((plane.shape[0] // BIN, plane.shape[1] // BIN), np.float32)
+    for row in range(sums.shape[0]):
+        upper, lower, out = plane[BIN * row], plane[BIN * row + 1], sums[row]
+        for n in range(len(out)):
+            out[n] = (upper[2 * n] + upper[2 * n + 1]) + (lower[2 * n] + lower[2 * n + 1])
+    return sums
+
+
+@inline
+def _gains(lengths: Floats2) -> Floats:
+    """For each bin, one over the mean gradient length around it: this takes the lighting out."""
+    rows, columns = lengths.shape
+    gains, reach = np.empty_like(lengths), _CONTRAST_RADIUS
+    widths = np.empty(columns, np.float32)
+    for column in range(columns):
+        widths[column] = min(column + reach + 1, columns) - max(column - reach, 0)
+    padded = np.zeros(columns + 2 * reach, np.float32)
+    down = padded[reach:]
     for row in range(rows):
-        running = np.float32(0)
+        top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
+        padded[:] = 0
+        for near in lengths[top:bottom]:
+            for column in range(columns):
+                down[column] += near[column]
+        out = gains[row]
         for column in range(columns):
-            y, x = BIN * row, BIN * column
-            running += (length[y, x] + length[y, x + 1]) + (length[y + 1, x] + length[y + 1, x + 1])
-            sums[row + 1, column + 1] = sums[row, column + 1] + running
-    gains = np.empty((rows, columns), np.float32)
-    for row in range(rows):
-        top, bottom = max(row - _CONTRAST_RADIUS, 0), min(row + _CONTRAST_RADIUS + 1, rows)
-        for column in range(columns):
-            left, right = max(column - _CONTRAST_RADIUS, 0), min(column + _CONTRAST_RADIUS + 1, columns)
-            around = sums[bottom, right] - sums[bottom, left] - sums[top, right] + sums[top, left]
-            area = np.float32((bottom - top) * (right - left))
-            gains[row, column] = area / (around + np.float32(_NOISE * BIN * BIN) * area)
+            around = np.float32(0)
+            for offset in range(2 * _CONTRAST_RADIUS + 1):
+                around += padded[column + offset]
+            area = widths[column] * np.float32(bottom - top)
+            out[column] = area / (around + np.float32(_NOISE * BIN * BIN) * area)
     return gains
 
 
 @inline
-def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> None:
+def _integrate_window(pixels: Bytes3, chances: Floats1, sums: Out[Floats3], shades: Out[Shorts2]) -> None:
     gradients = _gradients(pixels)
-    gains = _gains(gradients[2])
+    lengths = _binned(gradients[2])
+    gains = _gains(lengths)
     rows, columns = gains.shape
     whole = splat(0)
     for row in range(rows):
@@ -91,7 +108,10 @@ def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> N
             blue, green, red = blue >> 2, green >> 2, red >> 2
             channels = root(directions * gains[row, column])
             channels += load(_MIX, _BLUE) * blue + load(_MIX, _GREEN) * green + load(_MIX, _RED) * red
-            channels += load(_MIX, _PROBABILITY) * colours[colour_bin(blue, green, red)]
+            shades[row, column] = shade = shade_of(
+                blue, green, red, lengths[row, column] > _ROUGH * BIN * BIN
+            )
+            channels += load(_MIX, _PROBABILITY) * chances[np.uintp(shade) // np.uintp(BAND)]
             store(sums, (row + 1, column + 1), channels)
             whole += channels
 
@@ -106,14 +126,19 @@ def _integrate_window(pixels: Bytes3, colours: Floats1, sums: Out[Floats3]) -> N
 
 
 @kernel
-def integrate(windows: Bytes4, colours: Floats1) -> Floats:
-    """I(y, x) = Σ of the bins above and to the left (Crow, 1984), for each window and channel."""
+def integrate(windows: Bytes4, chances: Floats2, scout: int) -> tuple[Floats, Shorts]:
+    """I(y, x) = Σ of the bins above and to the left (Crow, 1984), for each window and channel.
+
+    Also returns each bin's shade.
+    """
     count, height, width, _ = windows.shape
     rows, columns = height // BIN + 1, width // BIN + 1
     # Scoring reads half as many cache lines if no vector straddles two.
     memory = np.empty((count * rows * columns + 1) * LANES, np.float32)
     start = -(np.intp(memory.ctypes.data) // 4) % LANES
     sums = memory[start : start + len(memory) - LANES].reshape(count, rows, columns, LANES)
+    shades = np.empty((count, rows - 1, columns - 1), np.uint16)
     for window in range(count):
-        _integrate_window(windows[window], colours, sums[window])
-    return sums
+        look = LASTING if window == scout else RECENT
+        _integrate_window(windows[window], chances[look], sums[window], shades[window])
+    return sums, shades

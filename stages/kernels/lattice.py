@@ -5,16 +5,30 @@ A window follows its target's position, size and angle, so that one cell always 
 """
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from haartrack.jit import Bools2, Doubles2, Doubles3, Floats2, Floats3, Floats4, Ints1, inline, kernel
-from haartrack.stages.kernels.vectors import LANES, Vector, load, splat, store, total
+from haartrack.jit import (
+    Bools2,
+    Doubles2,
+    Doubles3,
+    Floats1,
+    Floats2,
+    Floats3,
+    Floats4,
+    Ints1,
+    Out,
+    inline,
+    kernel,
+)
+from haartrack.stages.kernels.vectors import LANES, Vector, load, permutation, splat, store, total
 from haartrack.values import Bools, Box, Floats
-from haartrack.values.appearance import MARGIN, Pose
+from haartrack.values.appearance import LASTING, MARGIN, RECENT, Pose
 
 WINDOW = 128  # pixels on a side
 BIN = 2  # pixels on the side of one entry of the integral image
+MIDDLE = WINDOW / BIN / 2
 CELL = 2  # bins on the side of a cell
 SIDE = 10  # cells on the side of a square target
 RIM = 2  # entries of a view, on each side, that lie outside the box
@@ -28,9 +42,20 @@ def lattice_shape(box: Box) -> tuple[int, int]:
     return round(SIDE / stretch), round(SIDE * stretch)
 
 
-def to_pose(affine: Doubles2, x: float, y: float, lattice: tuple[int, int]) -> Pose:
+def window_stride(pose: Pose, lattice: tuple[int, int]) -> tuple[float, float]:
+    """Frame pixels to a pixel of the window in which a target of this pose fills its lattice."""
+    rows, columns = lattice
+    return MARGIN * pose.w / (columns * CELL * BIN), MARGIN * pose.h / (rows * CELL * BIN)
+
+
+def turning(steps: int) -> Callable[[Vector], Vector]:
+    """Make a function that gives each direction of a cell the value of the one `steps` further round."""
+    return permutation([(k + steps) % DIRECTIONS for k in range(DIRECTIONS)] + [*range(DIRECTIONS, LANES)])
+
+
+def to_pose(affine: Sequence[Sequence[float]], x: float, y: float, lattice: tuple[int, int]) -> Pose:
     """The pose of a lattice of whole cells, centred on a place given in a window's bins."""
-    (xx, xy, left), (yx, yy, top) = affine.tolist()
+    (xx, xy, left), (yx, yy, top) = affine
     w, h = math.hypot(xx, yx) * CELL * lattice[1] / MARGIN, math.hypot(xy, yy) * CELL * lattice[0] / MARGIN
     return Pose(xx * x + xy * y + left, yx * x + yy * y + top, w, h, math.atan2(yx, xx))
 
@@ -88,28 +113,40 @@ def score_at(
 
 
 @kernel
-def score_boxes(sums: Floats4, affines: Doubles3, corners: Floats3, boxes: Floats2, windows: Ints1) -> Floats:
-    """Score each box in its own window."""
-    down, across = np.empty(corners.shape[0], np.int32), np.empty(corners.shape[1], np.int32)
-    scores = np.empty(len(boxes), np.float32)
-    for n in range(len(boxes)):
-        x, y, w, h = to_bins(affines[windows[n]], boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3])
-        scores[n] = score_at(sums[windows[n]], corners, x, y, w, h, across, down)
-    return scores
+def score_boxes(
+    sums: Floats4,
+    affines: Doubles3,
+    corners: Floats4,
+    boxes: Floats2,
+    windows: Ints1,
+    scout: int,
+    scores: Out[Floats1],
+) -> bool:
+    """Score each box in its own window: the scout's by the lasting look, the others by the recent one.
+
+    Returns whether all those windows exist.
+    """
+    down, across = np.empty(corners.shape[1], np.int32), np.empty(corners.shape[2], np.int32)
+    for n, window in enumerate(windows):
+        if not 0 <= window < len(sums):
+            return False
+        x, y, w, h = to_bins(affines[window], boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3])
+        weights = corners[LASTING if window == scout else RECENT]
+        scores[n] = score_at(sums[window], weights, x, y, w, h, across, down)
+    return True
 
 
 @kernel
-def fold(weights: Floats3) -> Floats:
-    """One weight per corner: a cell's sum is I(y₁,x₁) − I(y₁,x₀) − I(y₀,x₁) + I(y₀,x₀)."""
-    rows, columns, _ = weights.shape
-    corners = np.zeros((rows + 1, columns + 1, LANES), np.float32)
-    for row in range(rows):
-        for column in range(columns):
-            weight = load(weights, (row, column))
-            for below in range(2):
-                for right in range(2):
-                    corner = (row + below, column + right)
-                    store(corners, corner, load(corners, corner) + weight * (1 if below == right else -1))
+def fold(weights: Floats4) -> Floats:
+    """One weight per corner, for each look: a cell's sum is I(y₁,x₁) − I(y₁,x₀) − I(y₀,x₁) + I(y₀,x₀)."""
+    looks, rows, columns, _ = weights.shape
+    corners = np.zeros((looks, rows + 1, columns + 1, LANES), np.float32)
+    for look, row, column in np.ndindex(looks, rows, columns):
+        weight = load(weights, (look, row, column))
+        for below in range(2):
+            for right in range(2):
+                corner = (look, row + below, column + right)
+                store(corners, corner, load(corners, corner) + weight * (1 if below == right else -1))
     return corners
 
 

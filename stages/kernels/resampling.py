@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from haartrack.jit import Floats1, kernel
+from haartrack.jit import Floats1, inline, kernel
 from haartrack.values import Ints
 
 
-@kernel
-def systematic(weights: Floats1, count: int, offset: float) -> Ints:
+@inline
+def draw_parents(weights: Floats1, count: int, offset: float) -> Ints:
     """The parents of `count` new particles: the inverse CDF at (offset + k) / count, offset in [0, 1).
 
     The weights need no normalising, but there must be at least one.
@@ -23,3 +23,9 @@ def systematic(weights: Floats1, count: int, offset: float) -> Ints:
             reached += weights[parent]
         parents[child] = parent
     return parents
+
+
+@kernel
+def systematic(weights: Floats1, count: int, offset: float) -> Ints:
+    """`draw_parents`, for Python to call."""
+    return draw_parents(weights, count, offset)

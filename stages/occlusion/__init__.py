@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from haartrack.stages.occlusion.parts import Parts
 from haartrack.values import PerTarget, State, Track
 from haartrack.values.appearance import Belief
@@ -23,7 +21,7 @@ class OcclusionMask:
 
     def step(self, beliefs: PerTarget[Belief]) -> PerTarget[Track]:
         self._parts = {
-            target: Parts(belief.view) if belief.given else self._parts[target]
+            target: Parts(belief.view) if belief.given or belief.restored else self._parts[target]
             for target, belief in beliefs.items()
         }
         return {target: self._track(belief, self._parts[target]) for target, belief in beliefs.items()}
@@ -31,8 +29,7 @@ class OcclusionMask:
     def _track(self, belief: Belief, parts: Parts) -> Track:
         if belief.box is None:
             return Track(None, belief.confidence, State.LOST, None, belief.threats)
-        mask = (
-            parts.mask(belief.view, belief.trust) if self.params.mask and not belief.given else parts.clear()
-        )
-        state = State.OCCLUDED if np.count_nonzero(mask) else State.TRACKED
+        afresh = belief.given or belief.restored
+        mask = parts.mask(belief.view, belief.trust) if self.params.mask and not afresh else parts.clear()
+        state = State.OCCLUDED if parts.covered else State.TRACKED
         return Track(belief.box, belief.confidence, state, mask, belief.threats)

@@ -1,5 +1,6 @@
 """A local generative model of one target: LNMF parts, and what each of them usually looks like."""
 
+import cv2
 import numpy as np
 
 from haartrack.jit import Bools1, Floats1, Floats2, Floats3, Out, inline, kernel
@@ -11,7 +12,8 @@ from haartrack.values import Bools, Floats
 _PART = 3.2  # entries of a view on the side of a part
 _UPDATES = 12
 _SHIFTS = ((0, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
-_SHARES = np.array([[1.0] * DIRECTIONS + [2.0] * 3 + [0.0]], np.float32)  # of each channel in a deviation
+_SHARES = np.array([[0.7] * DIRECTIONS + [1.4] * 3 + [0.0]], np.float32)  # of each channel in a deviation
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 _SETTLING = 4  # frames that only teach the model
 # A part's surprise is its squared deviation over the usual one.
 _ODD, _OUTLIER = 1.8, 3.6
@@ -35,6 +37,7 @@ class Parts:
         self._variances = np.full(len(projection), 0.15, np.float32)
         self._hidden = np.zeros(len(projection), np.bool_)
         self._frames = 0
+        self.covered = False  # the last mask hid something
 
     def clear(self) -> Bools:
         return np.zeros(self._owners.shape, np.bool_)
@@ -42,17 +45,17 @@ class Parts:
     def mask(self, view: Floats, trust: float) -> Bools:
         """Find the hidden parts, and learn from the others."""
         coefficients = _project(self._projection, view)
-        if self._frames == 0:  # the first view came before there was a colour model
-            self._means[:, COLOUR] = coefficients[:, COLOUR]
         self._frames += 1
-        deviations, surprise = _deviate(coefficients, self._means, self._variances, self._hidden)
-        outlier = _OUTLIER * (0.7 if np.count_nonzero(self._hidden) else 1)  # so that a mask does not flicker
-        self._hidden[:] = False
-        if self._frames > _SETTLING and surprise.max() > outlier:
+        deviations, surprise, highest = _deviate(coefficients, self._means, self._variances, self._hidden)
+        outlier = _OUTLIER * (0.7 if self.covered else 1)  # so that a mask does not flicker
+        self._hidden.fill(False)
+        if self._frames > _SETTLING and highest > outlier:
             mask = _occluder(surprise[self._owners], outlier)
-            self._hidden[self._owners[mask]] = True
+            # A part next to the mask holds some of the occluder's edge, so it must not learn either.
+            self._hidden[self._owners[cv2.dilate(mask.view(np.uint8), _NEIGHBOURS) > 0]] = True
+            self.covered = bool(mask.any())
         else:
-            mask = self.clear()
+            mask, self.covered = self.clear(), False
         rate = trust * max(0.04, 1 / (self._frames + 2))
         _adapt(self._means, self._variances, coefficients, deviations, self._hidden, rate)
         return mask
@@ -103,23 +106,27 @@ def _lighting(coefficients: Floats2, means: Floats2, hidden: Bools1) -> Vector:
 @kernel
 def _deviate(
     coefficients: Floats2, means: Floats2, variances: Floats1, hidden: Bools1
-) -> tuple[Floats, Floats]:
-    """Each part's squared distance from its mean, and its surprise."""
+) -> tuple[Floats, Floats, float]:
+    """Each part's squared distance from its mean, its surprise, and the highest surprise."""
     lighting = _lighting(coefficients, means, hidden)
     deviations, surprise = np.empty(len(means), np.float32), np.empty(len(means), np.float32)
     for part in range(len(means)):
         change = load(coefficients, part) - load(means, part) - lighting * 0.7
         stranger = max(means[part, COLOUR] - coefficients[part, COLOUR], 0)  # colours that are not its own
-        deviations[part] = total(change * change * load(_SHARES, 0)) + 3 * stranger * stranger
+        deviations[part] = total(change * change * load(_SHARES, 0)) + 5 * stranger * stranger
         surprise[part] = deviations[part] / (variances[part] + 0.04)
     # An occluder leaves some parts as they were. A turn or a blur changes even the calmest quarter.
-    calm = np.inf
+    calm, typical = np.inf, 0.8 * max(means[:, COLOUR].max(), 1e-3)
     for level in surprise:
-        if level < calm and (surprise <= level).sum() > len(surprise) // 4:
-            calm = float(level)
+        calmer = 0
+        for other in surprise:
+            calmer += int(other <= level)
+        calm = min(calm, float(level)) if calmer > len(surprise) // 4 else calm
     for part in range(len(means)):
-        surprise[part] /= max(1.4 * calm, 1.0)
-    return deviations, surprise
+        # A corner of the box that shows background changes whenever the target moves.
+        own = min(max(means[part, COLOUR], 1e-3) / typical, 1.0)
+        surprise[part] *= own / max(2 * calm, 1.0)
+    return deviations, surprise, surprise.max()
 
 
 @kernel

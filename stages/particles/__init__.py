@@ -7,24 +7,24 @@ import numpy as np
 from msgspec import Meta
 
 from haartrack.stage import Context
-from haartrack.stages.kernels.lattice import WINDOW, lattice_shape
-from haartrack.stages.kernels.resampling import systematic
-from haartrack.stages.kernels.windows import cut_windows
+from haartrack.stages.kernels.lattice import WINDOW, lattice_shape, window_stride
+from haartrack.stages.kernels.windows import Affine, cut_windows, window_affine
 from haartrack.stages.particles.motion import Motion
-from haartrack.stages.particles.scatter import cover, propagate
-from haartrack.values import Box, Doubles, Frame, Particles, PerTarget, Scores, Windows
+from haartrack.stages.particles.scatter import scatter
+from haartrack.stages.particles.search import Search
+from haartrack.values import NO_SCOUT, Box, Doubles, Frame, Particles, PerTarget, Scores, Windows
 from haartrack.values.appearance import Belief, Pose
 
 _NO_PARTICLES = Particles(np.empty((0, 4), np.float32), np.empty(0, np.int32))
-_HEIRS = 8  # one particle in this many descends from the last frame's; the rest cover the window
-_SHARPNESS = np.float32(12)  # a particle's weight is exp(sharpness × score)
+_NO_SCORES = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
 class PropagationParams:
-    count: Annotated[int, Meta(ge=16, le=1_000_000)] = 480  # for each window; more find narrower peaks
+    count: Annotated[int, Meta(ge=16, le=1_000_000)] = 200  # for each window; more find narrower peaks
     inertia: Annotated[float, Meta(ge=0, le=1)] = 0.6  # higher smooths the velocity but follows turns later
     search: bool = True  # sweep the frame for a lost target
+    scout: bool = True  # seek its lasting look, while the box no longer resembles that
 
 
 class Proposal(NamedTuple):
@@ -38,7 +38,7 @@ class Propagation:
 
     params: PropagationParams
     context: Context
-    _motions: PerTarget[Motion] = field(default_factory=dict)
+    _targets: PerTarget[tuple[Motion, Search]] = field(default_factory=dict)
     _particles: PerTarget[Particles] = field(default_factory=dict)
     _time: float | None = None
     _interval: float = 0.0
@@ -47,26 +47,41 @@ class Propagation:
         given = {command.target: command.box for command in frame.commands}
         extent = Box(0.0, 0.0, float(frame.image.shape[1]), float(frame.image.shape[0]))
         elapsed = self._elapsed(frame.time)
-        proposal, motions = Proposal({}, {}), {}
+        proposal, targets = Proposal({}, {}), {}
         for target in frame.labels:
             if box := given.get(target):
-                motion = Motion(lattice_shape(box), Pose(*box.centre, box.w, box.h))
-                affines, particles = motion.affine(motion.pose)[None], _NO_PARTICLES
+                pose = Pose(*box.centre, box.w, box.h)
+                motion, search, places, scout = (
+                    Motion(pose),
+                    Search(lattice_shape(box), pose),
+                    [pose],
+                    NO_SCOUT,
+                )
             else:
-                motion, random = self._motions[target], self.context.random(target, frame.step)
+                motion, search = self._targets[target]
                 motion.observe(beliefs[target], self.params.inertia)
                 places = [motion.predict(elapsed, extent)]
-                if motion.lost_for and self.params.search:
-                    places += motion.sweep(extent, beliefs[target].lead, random)
-                affines = np.array([motion.affine(place) for place in places])
-                particles = self._draw(
-                    motion, places, affines, self._particles[target], scores[target], random
-                )
+                scout = self._widen(places, target, frame.step, beliefs[target], extent)
+            affines = np.array([_affine(place, search.lattice) for place in places])
             pixels = cut_windows(frame.image, affines, (WINDOW, WINDOW))
-            motions[target], proposal.particles[target] = motion, particles
-            proposal.windows[target] = Windows(pixels, affines, frame.step, box, extent)
-        self._motions, self._particles = motions, proposal.particles
+            proposal.windows[target] = Windows(pixels, affines, frame.step, box, extent, scout)
+            proposal.particles[target] = (
+                _NO_PARTICLES if box else self._draw(target, frame.step, places[0], affines, scores[target])
+            )
+            targets[target] = motion, search
+        self._targets, self._particles = targets, proposal.particles
         return proposal
+
+    def _widen(self, places: list[Pose], target: int, step: int, belief: Belief, frame: Box) -> int:
+        """Add the places of a search, if one is due. Returns which is the scout's."""
+        motion, search = self._targets[target]
+        sweeping = self.params.search and motion.lost_for > 0
+        scouting = self.params.scout and search.wants_scout(belief, step)
+        if sweeping or scouting:
+            random = self.context.random(target, step)
+            places += search.sweep(belief, motion.lost_for, frame, random) if sweeping else []
+            places += [search.scout(belief, frame, random)] if scouting else []
+        return len(places) - 1 if scouting else NO_SCOUT
 
     def _elapsed(self, time: float) -> float:
         """The time since the last frame, in usual intervals. Rounding hides the jitter of timestamps."""
@@ -78,30 +93,13 @@ class Propagation:
         self._interval += 0.02 * (min(interval, 4 * self._interval) - self._interval)
         return elapsed
 
-    def _draw(
-        self,
-        motion: Motion,
-        places: list[Pose],
-        affines: Doubles,
-        previous: Particles,
-        scores: Scores,
-        random: np.random.Generator,
-    ) -> Particles:
-        count, start = self.params.count, random.random(4)
-        boxes = np.empty((count * len(places), 4), np.float32)
-        heirs = count // _HEIRS if len(scores.values) == count and not motion.lost_for else 0
-        if heirs:
-            parents = systematic(np.exp(_SHARPNESS * np.minimum(scores.values, 2)), heirs, start[0])
-            cx, cy, w, h, _ = places[0]
-            propagate(
-                previous.boxes, parents, cx - motion.pose.cx, cy - motion.pose.cy, w, h, start, boxes[:heirs]
-            )
-        for window, place in enumerate(places):
-            cover(
-                affines[window],
-                place.w,
-                place.h,
-                start,
-                boxes[max(window * count, heirs) : (window + 1) * count],
-            )
-        return Particles(boxes, np.arange(len(places), dtype=np.int32).repeat(count))
+    def _draw(self, target: int, step: int, expected: Pose, affines: Doubles, scores: Scores) -> Particles:
+        (motion, search), previous = self._targets[target], self._particles[target].boxes
+        last = previous, _NO_SCORES if motion.lost_for else scores.values
+        move = expected.cx - motion.pose.cx, expected.cy - motion.pose.cy
+        start = self.context.uniforms(target, step)
+        return Particles(*scatter(affines, *search.lattice, self.params.count, *last, *move, start))
+
+
+def _affine(pose: Pose, lattice: tuple[int, int]) -> Affine:
+    return window_affine((pose.cx, pose.cy), window_stride(pose, lattice), (WINDOW, WINDOW), pose.angle)

@@ -4,9 +4,10 @@ from functools import cache
 
 import numpy as np
 
+from haartrack.jit import Floats3, kernel
 from haartrack.stages.kernels.fisher import fisher_ratio
-from haartrack.stages.kernels.lattice import COLOUR, DIRECTIONS
-from haartrack.stages.kernels.vectors import LANES
+from haartrack.stages.kernels.lattice import COLOUR, DIRECTIONS, turning
+from haartrack.stages.kernels.vectors import LANES, load, permutation, store
 from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
 from haartrack.stages.reselect.solver import solve
 from haartrack.values import Floats
@@ -14,52 +15,77 @@ from haartrack.values.appearance import MARGIN
 
 _THREATS = 4  # remembered at a time
 _DANGER = 0.03  # a new threat's weight against the whole background's 1; it fades by a tenth each round
-_MIRROR_SHARE = 0.22  # most things look much like their mirror image, and many turn round
-_COLOUR_SHARE = 0.52  # of the score
+_COLOUR_SHARE = 0.6  # of the score
 _COLOUR_CONTRAST = 0.7  # the usual value of the colour feature on a target
-_MIRRORED = np.r_[(DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS, DIRECTIONS:LANES]
+_DOUBT = 0.09  # scatter that every feature is assumed to have; more towards the rim, where background shows
+_SWAY = 3.0  # how much a feature's variance on the target counts
+
+_LEARNT = np.array([[1.0] * COLOUR + [0.0]], np.float32)
+_mirrored = permutation(
+    [(DIRECTIONS // 2 - k) % DIRECTIONS for k in range(DIRECTIONS)] + [*range(DIRECTIONS, LANES)]
+)
+_reversed, _turned_back, _turned_on = turning(DIRECTIONS // 2), turning(-1), turning(1)
 
 
 class Selection:
     """One feature for each cell and channel. The colour probability has fixed weights of its own."""
 
     def __init__(self, rows: int, columns: int) -> None:
-        self._weights = np.zeros((rows, columns, LANES), np.float32)
+        self._weights = np.zeros((2, rows, columns, LANES), np.float32)  # for each look
         self._power = np.zeros((FREQUENCIES, LANES), np.float32)
         self._threats = np.zeros((_THREATS, rows, columns, LANES), np.float32)
         self._dangers = np.zeros(_THREATS, np.float32)
-        self._rounds = 0
+        self.rounds = 0
 
     def observe(self, sums: Floats, place: tuple[float, float], threat: Floats | None) -> None:
         """Take in the negatives: the background round the target, and its worst threat."""
-        self._rounds += 1
-        absorb(self._power, sums, *place, max(0.08, 1 / self._rounds), *fourier_matrices(SPAN, SPAN))
+        self.rounds += 1
+        absorb(self._power, sums, *place, max(0.1, 1 / self.rounds), *fourier_matrices(SPAN, SPAN))
         self._dangers = np.maximum(0.9 * self._dangers, 1e-9)
         if threat is not None:
             oldest = self._dangers.argmin()
             self._threats[oldest], self._dangers[oldest] = threat, _DANGER
 
-    def choose(self, mean: Floats, variance: Floats, share: float) -> Floats:
+    def choose(self, look: int, template: Floats, variance: Floats, share: float) -> Floats:
         """Keep the `share` of features with the best Fisher ratios (Wang's eq. 2), and weigh them jointly.
 
-        The channels have no mean over a window, so the target's `mean` is also its gap to the background.
+        The channels have no mean over a window, so the target's mean is also its gap to the background.
         """
-        rows, columns, _ = mean.shape
-        gap = np.ascontiguousarray(mean + _MIRROR_SHARE * (mean[:, ::-1].take(_MIRRORED, axis=2) - mean))
-        gap[..., COLOUR] = 0
-        own, background = _doubt(rows, columns) + 1.5 * variance, self._power.sum(axis=0)
+        rows, columns, _ = variance.shape
+        gap, solution = _generalise(template), self._weights[look]
+        own, background = _doubt(rows, columns) + _SWAY * variance, self._power.sum(axis=0)
         ratios = fisher_ratio(gap, own, background)
         rank = int(ratios.size * (1 - share))
         selected = ratios > np.partition(ratios, rank, axis=None)[rank]
 
-        self._weights *= selected
+        solution *= selected
         negatives, scale = (self._power, self._threats, self._dangers), selected / (own + background)
-        steps = 2 if self._rounds > 1 else 12  # later rounds start from the last one's answer
-        solve(self._weights, gap, own, *negatives, scale, steps, *fourier_matrices(rows, columns))
+        steps = 2 if self.rounds > 1 else 8  # later rounds start from the last one's answer
+        solve(solution, gap, own, *negatives, scale, steps, *fourier_matrices(rows, columns))
 
-        weights = self._weights * ((1 - _COLOUR_SHARE) / max(float((self._weights * gap).sum()), 1e-6))
+        weights: Floats = solution * ((1 - _COLOUR_SHARE) / max(float((solution * gap).sum()), 1e-6))
         weights[..., COLOUR] = _centre_surround(rows, columns) * (_COLOUR_SHARE / _COLOUR_CONTRAST)
         return weights
+
+
+@kernel
+def _generalise(template: Floats3) -> Floats:
+    """The cells' means, mixed with those of views that the target has not shown yet but well may.
+
+    Many things turn round, and look much like their mirror image. An outline's gradient reverses when the
+    background goes from darker to lighter. And edges tilt a little.
+    """
+    rows, columns = template.shape[0] // 2, template.shape[1] // 2
+    cells = np.empty((rows, columns, LANES), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            x, y = (2 * column + 1) / columns - 1, (2 * row + 1) / rows - 1
+            cell = load(template, (2 * row + 1, 2 * column + 1))
+            cell += (_mirrored(load(template, (2 * row + 1, 2 * (columns - column) - 1))) - cell) * 0.3
+            cell += (_reversed(cell) - cell) * (0.1 + 0.25 * min(x * x + y * y, 1.0))
+            cell += (_turned_back(cell) + _turned_on(cell) - cell * 2) * 0.1
+            store(cells, (row, column), cell * load(_LEARNT, 0))
+    return cells
 
 
 def _places(rows: int, columns: int) -> tuple[Floats, Floats]:
@@ -72,9 +98,8 @@ def _places(rows: int, columns: int) -> tuple[Floats, Floats]:
 
 @cache
 def _doubt(rows: int, columns: int) -> Floats:
-    """Scatter that every feature is assumed to have: more towards the rim, where background shows."""
     y, x = _places(rows, columns)
-    doubt: Floats = 0.04 * (1 + 3 * (x * x + y * y))[..., None]
+    doubt: Floats = _DOUBT * (1 + 3 * (x * x + y * y))[..., None]
     return doubt
 
 

@@ -26,7 +26,7 @@ class View(NamedTuple):
         centre = (x + across * width - left) / stride_x, (y + down * height - top) / stride_y
         stride = (1 + growth) * width / stride_x / PATCH, (1 + growth) * height / stride_y / PATCH
         affine = window_affine(centre, stride, (PATCH, PATCH), angle)
-        patch: Bytes = cut_windows(self.windows.pixels[0], affine[None], (PATCH, PATCH), grey=True)[0]
+        patch: Bytes = cut_windows(self.windows.pixels[0], np.array([affine]), (PATCH, PATCH), grey=True)[0]
         return patch
 
 

@@ -8,15 +8,17 @@ from hypothesis import strategies as st
 
 from haartrack.errors import InputError
 from haartrack.stages.assess.alignment import Fit, align
+from haartrack.stages.assess.comparison import Likeness, compare
 from haartrack.stages.integral.channels import integrate
-from haartrack.stages.kernels.colours import COLOUR_BINS, count_colours, learn_colours, likeness
+from haartrack.stages.kernels.colours import BAND, COLOUR_BINS, chance_map, count_colours
 from haartrack.stages.kernels.lattice import fold, sample_view
 from haartrack.stages.kernels.resampling import systematic
 from haartrack.stages.kernels.windows import cut_windows, window_affine
+from haartrack.stages.particles.scatter import scatter
 from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
 from haartrack.stages.reselect.solver import solve
 from haartrack.stages.scoring import HaarScoring
-from haartrack.values import Particles
+from haartrack.values import NO_SCOUT, Particles
 from haartrack.values.appearance import MARGIN, Integrals, LatticeModel
 
 seeds = st.integers(0, 2**32)
@@ -27,13 +29,12 @@ def summed(bins):
     return np.pad(bins.cumsum(0).cumsum(1), ((1, 0), (1, 0), (0, 0))).astype(np.float32)
 
 
-def score(bins, weights, boxes, affines=IDENTITY, window=0):
-    nothing = np.zeros(0, np.float32)
-    model = LatticeModel(weights, fold(weights), nothing, nothing, nothing)
+def score(bins, weights, boxes, affines=IDENTITY, window=0, scout=NO_SCOUT):
+    """The lasting look has the opposite weights."""
+    model = LatticeModel(fold(np.stack((weights, -weights))))
     particles = Particles(np.float32(boxes), np.full(len(boxes), window, np.int32))
-    return (
-        HaarScoring().step({0: particles}, {0: Integrals(summed(bins)[None], affines)}, {0: model})[0].values
-    )
+    integrals = Integrals(summed(bins)[None], None, affines, scout)
+    return HaarScoring().step({0: particles}, {0: integrals}, {0: model})[0].values
 
 
 def plain_score(bins, weights, x, y, w, h):
@@ -57,10 +58,11 @@ def test_scores_are_weighted_cell_means_even_at_the_edge_of_a_turned_window(seed
         random.normal(size=(rows, columns, 16)).astype(np.float32),
     )
     inside = np.column_stack((random.uniform(-5, 45, (4, 2)), random.uniform(12, 30, (4, 2))))
-    affine = window_affine((70, 50), (2, 3), (40, 40), random.uniform(-3, 3))
+    affine = np.array(window_affine((70, 50), (2, 3), (40, 40), random.uniform(-3, 3)))
     boxes = np.column_stack((inside[:, :2] @ affine[:, :2].T + affine[:, 2], inside[:, 2:] * (2, 3)))
     expected = [plain_score(bins, weights, *box) for box in inside]
     assert score(bins, weights, boxes, affine[None]) == pytest.approx(expected, abs=5e-3)
+    assert -score(bins, weights, boxes, affine[None], scout=0) == pytest.approx(expected, abs=5e-3)
 
 
 @given(seeds, st.integers(1, 49))
@@ -83,9 +85,14 @@ def test_inputs_that_do_not_fit_are_refused(window, channels):
         score(np.zeros((8, 8, channels)), np.ones((3, 3, 16), np.float32), [[4, 4, 2, 2]], window=window)
 
 
-def test_the_channels_match_their_definition():
+@pytest.mark.parametrize(("scout", "look"), [(NO_SCOUT, 0), (0, 1)])
+def test_the_channels_match_their_definition(scout, look):
     random = np.random.default_rng(0)
-    pixels, colours = random.integers(0, 256, (32, 24, 3), np.uint8), random.random(COLOUR_BINS, np.float32)
+    pixels, chances = (
+        random.integers(0, 256, (32, 24, 3), np.uint8),
+        random.random((2, COLOUR_BINS), np.float32),
+    )
+    pixels[:16] //= 12  # smooth and nearly grey
 
     def binned(plane):
         return plane.reshape(16, 2, 12, 2, -1).sum((1, 3))
@@ -110,8 +117,13 @@ def test_the_channels_match_their_definition():
             (blue - (red + green) / 2) * 3 / 255,
         )
     )
-    plain = np.dstack((plain - plain.mean((0, 1)), colours[blue // 16 * 256 + green // 16 * 16 + red // 16]))
-    assert integrate(pixels[None], colours)[0] == pytest.approx(summed(plain), abs=0.01)
+    edges = (-64, -32, -16, -5, 6, 17, 33, 65)
+    chroma = 9 * np.digitize(red - green, edges) + np.digitize(blue - (red + green) // 2, edges)
+    shades = (2 * chroma + (binned(length)[..., 0] > 4 * 13)) * 256 + (blue + 2 * green + red) // 4
+    plain = np.dstack((plain - plain.mean((0, 1)), chances[look, shades // BAND]))
+    sums, found = integrate(pixels[None], chances, scout)
+    assert np.array_equal(found[0], shades)
+    assert sums[0] == pytest.approx(summed(plain), abs=0.01)
 
 
 def test_a_view_holds_cell_means_between_bins_too():
@@ -155,31 +167,61 @@ def test_the_solver_finds_fishers_discriminant_over_the_selected_features():
     assert weights.ravel() == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    "change", [(0, 0, 0), (0.04, 0, 0), (0, -0.04, 0), (0, 0, 0.06), (-0.03, -0.03, -0.05)]
+NOISE = cv2.resize(
+    np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8), (400, 400), interpolation=2
 )
-def test_alignment_recovers_a_change_of_size_and_angle(change):
-    noise = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
-    image = cv2.resize(noise, (400, 400), interpolation=cv2.INTER_CUBIC)
 
-    def view(wider, taller, turned):
-        affine = window_affine((200, 200), (np.exp(-wider), np.exp(-taller)), (128, 128), -turned)
-        sums = integrate(cut_windows(image, affine[None], (128, 128)), np.ones(COLOUR_BINS, np.float32))
-        return sample_view(sums[0], 32, 32, 10, 10)
 
-    fit = Fit(*align(view(*change), view(0, 0, 0)))
-    assert fit[:3] == pytest.approx(change, abs=0.015)
-    assert fit.correlation > 0.85
+def view(right=0, down=0, wider=0, taller=0, turned=0, aspect=1):
+    """Of a picture that has moved and changed so. Moves are in sides of the box."""
+    stride = np.exp(-wider) * aspect**0.5, np.exp(-taller) / aspect**0.5
+    centre = 200 - right * stride[0] * 40 / MARGIN, 200 - down * stride[1] * 40 / MARGIN
+    window = cut_windows(NOISE, np.array([window_affine(centre, stride, (128, 128), -turned)]), (128, 128))
+    sums, _ = integrate(window, np.ones((2, COLOUR_BINS), np.float32), NO_SCOUT)
+    return sample_view(sums[0], 32, 32, 10, 10)
+
+
+@pytest.mark.parametrize("aspect", [0.5, 1, 2])
+@pytest.mark.parametrize(
+    "change", [(0, 0, 0, 0, 0), (0.02, -0.02, 0, 0, 0), (0, 0, 0.04, -0.04, 0), (0, 0, -0.03, -0.03, -0.05)]
+)
+def test_alignment_recovers_a_change_of_place_size_and_angle(change, aspect):
+    fit = Fit(*align(view(*change, aspect), view(aspect=aspect), aspect))
+    assert fit == pytest.approx(change, abs=0.015)
+
+
+def test_a_candidate_is_compared_with_each_memory():
+    here, near, far = view(), view(0.04), view(3)
+    colours = np.zeros((2, COLOUR_BINS), np.float32)
+    colours[0, :4], colours[1, 3:7] = 0.25, 0.25
+    like = Likeness(*compare(here, colours, np.stack((here, far)), colours, near))
+    assert (like.shape, like.colour, like.lasting_colour, like.contrast) == pytest.approx((1, 1, 0.25, 0.75))
+    assert abs(like.lasting_shape) < 0.25 and 0.5 < like.continuity < 0.95
 
 
 def test_colours_inside_a_box_are_told_from_those_around_it():
-    pixels = np.full((60, 60, 3), (200, 0, 0), np.uint8)
-    pixels[20:40, 20:40] = (0, 0, 200)
-    inside, around = counts = count_colours(pixels, 30, 30, 20, 20)
-    assert (likeness(inside, inside), likeness(inside, around)) == pytest.approx((1, 0), abs=1e-4)
-    probability = learn_colours(np.zeros_like(counts), counts, 1.0)
-    red, blue, green = 200 // 16, 200 // 16 * 256, 200 // 16 * 16
-    assert probability[[red, blue, green]] == pytest.approx((1, 0, 0), abs=0.01)
+    pixels = np.full((120, 120, 3), (200, 0, 0), np.uint8)
+    pixels[40:80, 40:80] = (0, 0, 200)
+    (shades,) = integrate(pixels[None], np.zeros((2, COLOUR_BINS), np.float32), NO_SCOUT)[1]
+    counts = count_colours(shades, 30, 30, 20, 20)
+    assert counts.sum(axis=1) == pytest.approx((1, 1), abs=1e-3)
+    box = np.pad(np.ones((20, 20)), 20)
+    assert chance_map(shades, counts) == pytest.approx(box, abs=0.05)
+
+
+@given(seeds, st.integers(16, 400))
+def test_particles_cover_each_window_and_some_descend_from_the_best(seed, count):
+    random = np.random.default_rng(seed)
+    affines = np.array([window_affine(centre, (2, 3), (128, 128)) for centre in ((0, 0), (900, 0))])
+    previous, scores = np.float32(random.uniform(-50, 50, (count, 4))), np.zeros(count, np.float32)
+    scores[5] = 2
+    boxes, window = scatter(affines, 10, 10, count, previous, scores, 7.0, -9.0, random.random(8))
+    w, h = 2 * 40 / MARGIN, 3 * 40 / MARGIN
+    assert window.tolist() == [0] * count + [1] * count
+    assert boxes[:, 2:] == pytest.approx(np.tile((w, h), (2 * count, 1)), rel=0.021)
+    assert (abs(boxes[: count // 8, :2] - previous[5, :2] - (7, -9)) <= (0.201 * w, 0.201 * h)).all()
+    quarters = np.histogram2d(*boxes[count:, :2].T, 2, ((900 - 128, 900 + 128), (-192, 192)))[0]
+    assert quarters.sum() == count and quarters.min() >= count // 8
 
 
 @given(
@@ -193,11 +235,11 @@ def test_resampling_gives_each_particle_its_share_within_one(weights, count, off
 
 def test_a_window_at_full_size_is_the_frames_own_pixels():
     image = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
-    affine = window_affine((30, 20), (1, 1), (16, 10))
+    affine = np.array(window_affine((30, 20), (1, 1), (16, 10)))
     assert np.array_equal(cut_windows(image, affine[None], (16, 10))[0], image[15:25, 22:38])
 
 
 def test_fine_stripes_in_a_coarse_window_average_out():
     stripes = np.tile(np.uint8([0, 0, 0, 0, 255, 255, 255, 255]), (200, 25))
-    affine = window_affine((102, 100), (8, 8), (16, 16))
+    affine = np.array(window_affine((102, 100), (8, 8), (16, 16)))
     assert cut_windows(stripes, affine[None], (16, 16), grey=True) == pytest.approx(127.5, abs=2)

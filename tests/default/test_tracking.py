@@ -81,7 +81,7 @@ def test_a_target_that_vanishes_is_lost_at_once_and_found_far_away(meanwhile):
 
 def test_without_the_search_it_stays_lost():
     images = [picture((60, 60))] * 15 + [picture((420, 270))] * 25
-    (tracks,) = follow(images, at(60, 60), settings={"particles.search": False})
+    (tracks,) = follow(images, at(60, 60), settings={"particles.search": False, "particles.scout": False})
     assert tracks[-1].state is State.LOST
 
 
@@ -123,3 +123,41 @@ def test_grey_video_is_tracked_past_a_look_alike():
     scene = Scene((480, 270), 190)
     (tracks,) = follow((cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in scene), scene.box(0))
     assert min(track.box.overlap(scene.box(t)) for t, track in enumerate(tracks)) > 0.7
+
+
+def melting(t):
+    """The thing gives way to a dull copy of itself over 60 frames, and is back elsewhere at frame 100."""
+    dull = cv2.addWeighted(picture((150, 160)), 1 - min(t / 60, 1), DECOY, min(t / 60, 1), 0)
+    return picture((330, 200), ground=dull) if t >= 100 else dull
+
+
+DECOY = GROUND.copy()
+DECOY[136:184, 126:174] = texture(5, (48, 48)) // 2 + np.uint8([125, 0, 0])
+
+
+@pytest.mark.parametrize(("scout", "end"), [(True, (330, 200)), (False, (150, 160))])
+def test_the_scout_takes_the_box_back_from_something_that_it_has_learnt(scout, end):
+    (tracks,) = follow([melting(t) for t in range(200)], at(150, 160), settings={"particles.scout": scout})
+    assert tracks[99].box.overlap(at(150, 160)) > 0.6
+    assert tracks[99].score < tracks[5].score
+    assert tracks[-1].box.overlap(at(*end)) > 0.6
+
+
+def test_the_scout_does_not_take_another_targets_object():
+    images = [picture((330, 200), ground=melting(min(t, 99))) for t in range(200)]
+    first, second = follow(images, at(150, 160), at(330, 200))
+    assert first[-1].box.overlap(at(150, 160)) > 0.6 and second[-1].box.overlap(at(330, 200)) > 0.8
+
+
+def test_a_target_that_changes_for_good_is_kept():
+    (tracks,) = follow([melting(min(t, 99)) for t in range(250)], at(150, 160))
+    assert min(track.box.overlap(at(150, 160)) for track in tracks[100:]) > 0.6
+
+
+def test_background_in_a_loose_box_is_no_occluder():
+    images = [
+        picture((100 + 3 * t, 160), ground=texture(7, (480, 320), 30) // np.uint8((1, 1, 8)))
+        for t in range(60)
+    ]
+    (tracks,) = follow(images, Box.around(108, 160, 66, 50))
+    assert sum(track.state is State.OCCLUDED for track in tracks) <= 3

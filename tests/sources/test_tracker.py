@@ -142,7 +142,8 @@ def test_an_odd_box_follows_a_drifting_texture(box, inside):
     (ok, _), found, _ = follow(frames, box)[-1]
     start = Box(*inside or box)
     assert ok
-    error = np.subtract(found.centre, start.centre) - (12, 6)
+    moved = start._replace(x=start.x + 12, y=start.y + 6).within(Box(0, 0, 640, 360))
+    error = np.subtract(found.centre, moved.centre)
     assert (abs(error) < 1 + np.array(start[2:]) / 80).all()
     assert found[2:] == pytest.approx(start[2:], rel=0.25)
 

@@ -62,7 +62,7 @@ class Scatter:
             box = given.get(target) or tracks[target].box
             boxes = np.tile(np.float32([*box.centre, box.w, box.h]), (self.params.count, 1))
             boxes[:, :2] += self.context.random(target, frame.step).uniform(-3, 3, (len(boxes), 2))
-            affines = window_affine(box.centre, (1, 1), (SIDE, SIDE))[None]
+            affines = np.array([window_affine(box.centre, (1, 1), (SIDE, SIDE))])
             pixels = cut_windows(frame.image, affines, (SIDE, SIDE), grey=True)
             proposal.particles[target] = Particles(boxes, np.zeros(len(boxes), np.int32))
             proposal.windows[target] = Windows(pixels, affines, frame.step, given.get(target))

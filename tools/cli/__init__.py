@@ -1,5 +1,7 @@
 """The `haartrack` command. Each module of `commands` is one subcommand."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -20,6 +22,9 @@ def main() -> NoReturn:
     """Set the process up, and run the command that its arguments name."""
     # The work is many small calls, spread over processes: thread pools only get in each other's way.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    # Importing numba makes many objects that all stay. The collector need not look them over, now or at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if logging.lastResort:  # it follows sys.stderr, so a warning appears above a progress bar
         logging.lastResort.setFormatter(logging.Formatter("haartrack: warning: %(message)s"))
     try:

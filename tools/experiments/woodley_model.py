@@ -45,7 +45,9 @@ def model(setup: Setup) -> Iterator[Result]:
     last = int(np.flatnonzero(clip.truth.present[: clear.stop])[-1])
     box = views[-1].box
     affine = window_affine(box.centre, (box.w / WINDOW, box.h / WINDOW), (WINDOW, WINDOW))
-    (test,) = cut_windows(next(islice(clip.images(), last, None)), affine[None], (WINDOW, WINDOW), grey=True)
+    (test,) = cut_windows(
+        next(islice(clip.images(), last, None)), np.array([affine]), (WINDOW, WINDOW), grey=True
+    )
 
     yield _bases(learnt, views[-1].patch())
     yield _shift(learnt, [view.patch() for view in views], [view.patch() for view in hidden])
