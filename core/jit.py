@@ -39,7 +39,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 # No reassociation: a sum keeps its order, so a result never depends on how work is divided.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"contract", "nsz", "arcp"},
+}
 _loaders: list[Callable[[], Any]] = []
 _lock = threading.Lock()
 

@@ -17,6 +17,7 @@ from haartrack.values import Box, Floats
 from haartrack.values.appearance import LASTING, RECENT, Belief, Integrals, Leads, Pose
 
 _SAME = 0.4  # the overlap at which two boxes are taken for one thing
+_TOLD = 0.57  # the share of a candidate under better ones, at which it is nothing new
 _NO_NEWS = 0.7  # the overlap at which the scout has only seen the box
 _THREAT = 0.6  # the share of the target's score that makes a cluster a threat
 _CROWDED_TRUST = 0.1  # what two touching targets learn would be partly each other
@@ -62,8 +63,12 @@ class Follower:
         view, colours, like = self._look_at(best, inputs)
         cues = Cues(best.score, like.shape, like.colour, like.continuity, like.contrast)
         others: list[Candidate] = []
-        for other in candidates:  # two windows, or two peaks, can be on the same thing
-            if other is not best and all(other.box.overlap(kept.box) < _SAME for kept in (best, *others)):
+        for other in candidates:  # two windows can see one thing, and a peak can lie across two
+            box = other.box
+            if (
+                other is not best
+                and sum(box.shared_area(it.box) for it in (best, *others)) < _TOLD * box.area
+            ):
                 others.append(other)
         rival = max((other.score for other in others), default=0.0) / max(best.score, 0.01)
         log_odds = self.judge.log_odds(cues, rival, best.distance, self._is_threat(best), inputs.looks.hidden)

@@ -16,7 +16,7 @@ class Shaper:
     spin: float = 0.0  # radians a frame
 
     def reshape(self, pose: Pose, fit: Fit, likeness: float, frame: Box, crowded: bool) -> Pose:
-        """Take part of a fit's step, less the worse the match. Aspect and angle tend back to the first's.
+        """Take part of a fit's step, less the worse the match. Aspect tends back to the first pose's.
 
         Size follows mostly what width and height agree on, and aspect moves slowly: a limb or a passer-by
         changes one side far more often than the target does. A box that another touches only shrinks.
@@ -28,7 +28,6 @@ class Shaper:
         if crowded:
             grow, stretch = min(grow, 0.0), 0.0
         stretch -= 0.03 * math.log(w / h * first.h / first.w)
-        turn = _limit(0.55 * gain * fit.turned, 0.15) + 0.6 * self.spin - 0.03 * math.sin(angle)
         right, down = 0.5 * gain * fit.right * w, 0.5 * gain * fit.down * h
         cos, sin = math.cos(angle), math.sin(angle)
         return Pose(
@@ -36,12 +35,22 @@ class Shaper:
             cy + sin * right + cos * down,
             min(max(w * math.exp(grow + stretch), min(first.w, _SMALLEST)), 2 * frame.w),
             min(max(h * math.exp(grow - stretch), min(first.h, _SMALLEST)), 2 * frame.h),
-            angle + turn,
+            angle + self._turn(pose, fit.turned, gain),
         )
 
     def accept(self, turned: float) -> None:
         """Take note of how far the box has turned since the last frame."""
         self.spin += 0.3 * (turned - self.spin)
+
+    def _turn(self, pose: Pose, measured: float, gain: float) -> float:
+        """A spin is carried forward, and only a box that has stopped spinning tends back upright.
+
+        A large turn is always measured too small, since the background in the box does not turn. And a long,
+        thin target, such as a person, more often leans than turns.
+        """
+        gain *= (0.45 + 25 * min(abs(measured), 0.05)) * min(pose.w / pose.h, pose.h / pose.w)
+        upright = 0.03 * math.exp(-30 * abs(self.spin)) * math.sin(pose.angle)
+        return _limit(gain * measured, 0.15) + 0.65 * self.spin - upright
 
 
 def nudge(pose: Pose, fit: Fit) -> Pose:

@@ -49,7 +49,9 @@ def _gradients(pixels: Bytes3) -> Floats:
         dx, dy = (right[n] - left[n]) * np.float32(0.25), (below[n] - above[n]) * np.float32(0.25)
         across[n], down[n], length[n] = dx, dy, np.sqrt(dx * dx + dy * dy)
     planes = gradients.reshape(3, height, width)
-    planes[:, :, 0] = planes[:, :, -1] = 0  # these took a neighbour from another row
+    for plane in range(3):
+        for row in range(height):  # the ends of a row took a neighbour from another
+            planes[plane, row, 0] = planes[plane, row, width - 1] = 0
     return planes
 
 
@@ -75,7 +77,8 @@ def _gains(lengths: Floats2) -> Floats:
     down = padded[reach:]
     for row in range(rows):
         top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
-        padded[:] = 0
+        for column in range(columns):
+            down[column] = 0
         for near in lengths[top:bottom]:
             for column in range(columns):
                 down[column] += near[column]
@@ -117,9 +120,11 @@ def _integrate_window(pixels: Bytes3, chances: Floats1, sums: Out[Floats3], shad
 
     # Without their mean the sums stay small, so float32 is enough and a rounded corner does little harm.
     mean = whole * load(_MIX, _CENTRED) / (rows * columns)
-    sums[0] = sums[:, 0] = 0
+    for column in range(columns + 1):
+        store(sums, (0, column), splat(0))
     for row in range(1, rows + 1):
         running = splat(0)
+        store(sums, (row, 0), running)
         for column in range(1, columns + 1):
             running += load(sums, (row, column)) - mean
             store(sums, (row, column), running + load(sums, (row - 1, column)))

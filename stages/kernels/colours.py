@@ -11,7 +11,7 @@ from haartrack.stages.kernels.vectors import LANES, load, root, splat, total
 from haartrack.values import Floats
 
 # Most things are nearly grey, so the steps are finest there.
-_CHROMA_EDGES = (-64, -32, -16, -5, 6, 17, 33, 65)
+_CHROMA_EDGES = (-72, -42, -23, -8, 9, 24, 43, 73)
 _CHROMAS = len(_CHROMA_EDGES) + 1
 _CHROMA_OF = np.searchsorted(_CHROMA_EDGES, np.arange(-255, 256), side="right").astype(np.uint8)
 BAND = 16  # a shade's bin is shade // BAND

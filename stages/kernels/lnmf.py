@@ -17,7 +17,7 @@ _thread_pools = cache(ThreadpoolController)  # finding the libraries takes milli
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """On matrices this small, BLAS's threads gain nothing, and on a busy machine they cost seconds."""
     with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
         yield
@@ -39,12 +39,12 @@ class Factorisation:
     H comes out on a square-root scale, so take coefficients from `projection`.
     """
 
-    @one_thread()
+    @one_blas_thread()
     def __init__(self, samples: Floats, bases: Floats) -> None:
         self.bases, self._samples = bases, samples
         self._coefficients = np.sqrt(bases.T @ samples + _TINY)
 
-    @one_thread()
+    @one_blas_thread()
     def improve(self, updates: int) -> Floats:
         """Returns the bases. Each update is
 
@@ -60,7 +60,7 @@ class Factorisation:
         return bases
 
 
-@one_thread()
+@one_blas_thread()
 def projection(bases: Floats) -> Floats:
     """B⁺ = (BᵀB)⁺Bᵀ, which gives a patch's coefficients: h = B⁺x."""
     doubles = bases.astype(np.float64)

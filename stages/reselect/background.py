@@ -36,43 +36,42 @@ def fourier_matrices(rows: int, columns: int) -> tuple[Floats, Floats]:
 
 
 @inline
-def _multiply(matrix: Floats2, vectors: Floats3, out: Out[Floats3]) -> None:
-    """out[m, j] = Σₖ matrix[m, k] · vectors[k, j], four rows at a time to reuse each load."""
-    last = len(matrix) - 1
-    for j in range(vectors.shape[1]):
-        for m0 in range(0, len(matrix), 4):
-            m1, m2, m3 = min(m0 + 1, last), min(m0 + 2, last), min(m0 + 3, last)
+def _multiply(matrix: Floats2, vectors: Floats3, adjoint: bool) -> Floats:
+    """out[j, m] = Σₖ matrix[m, k] vectors[k, j]. The adjoint is out[m, j] = Σₖ matrix[k, m] vectors[j, k].
+
+    Four values of m go at a time, to reuse each load.
+    """
+    first, second, _ = vectors.shape
+    count, terms, lines = (matrix.shape[1], second, first) if adjoint else (len(matrix), first, second)
+    out = np.empty((count, lines, LANES) if adjoint else (lines, count, LANES), np.float32)
+    factors, (m_step, k_step) = matrix.ravel(), (1, count) if adjoint else (terms, 1)
+    for j in range(lines):
+        for m0 in range(0, count, 4):
+            m1, m2, m3 = min(m0 + 1, count - 1), min(m0 + 2, count - 1), min(m0 + 3, count - 1)
             s0 = s1 = s2 = s3 = splat(0)
-            for k in range(len(vectors)):
-                vector = load(vectors, (k, j))
-                s0 += vector * matrix[np.uintp(m0), k]
-                s1 += vector * matrix[np.uintp(m1), k]
-                s2 += vector * matrix[np.uintp(m2), k]
-                s3 += vector * matrix[np.uintp(m3), k]
-            store(out, (m0, j), s0)
-            store(out, (m1, j), s1)
-            store(out, (m2, j), s2)
-            store(out, (m3, j), s3)
+            for k in range(terms):
+                vector = load(vectors, (j, k) if adjoint else (k, j))
+                s0 += vector * factors[np.uintp(m0 * m_step + k * k_step)]
+                s1 += vector * factors[np.uintp(m1 * m_step + k * k_step)]
+                s2 += vector * factors[np.uintp(m2 * m_step + k * k_step)]
+                s3 += vector * factors[np.uintp(m3 * m_step + k * k_step)]
+            for m, sums in ((m0, s0), (m1, s1), (m2, s2), (m3, s3)):
+                store(out, (m, j) if adjoint else (j, m), sums)
+    return out
 
 
 @inline
 def _forward(cells: Floats3, down: Floats2, across: Floats2) -> Floats:
     """(FREQUENCIES, real and imaginary, channels)."""
-    half = np.empty((cells.shape[1], SPAN, LANES), np.float32)
-    _multiply(down, cells, half.transpose(1, 0, 2))
-    spectrum = np.empty((SPAN // 2, 2 * SPAN, LANES), np.float32)
-    _multiply(across, half.reshape(-1, SPAN // 2, LANES), spectrum.transpose(1, 0, 2))
-    return spectrum.reshape(FREQUENCIES, 2, LANES)
+    half = _multiply(down, cells, False).reshape(2 * cells.shape[1], SPAN // 2, LANES)
+    return _multiply(across, half, False).reshape(FREQUENCIES, 2, LANES)
 
 
 @inline
 def _backward(spectrum: Floats3, down: Floats2, across: Floats2) -> Floats:
     """The adjoint of `_forward`."""
-    half = np.empty((across.shape[1], SPAN // 2, LANES), np.float32)
-    _multiply(across.T, spectrum.reshape(SPAN // 2, 2 * SPAN, LANES).transpose(1, 0, 2), half)
-    cells = np.empty((down.shape[1], across.shape[1] // 2, LANES), np.float32)
-    _multiply(down.T, half.reshape(-1, SPAN, LANES).transpose(1, 0, 2), cells)
-    return cells
+    half = _multiply(across, spectrum.reshape(SPAN // 2, 2 * SPAN, LANES), True)
+    return _multiply(down, half.reshape(len(half) // 2, SPAN, LANES), True)
 
 
 @kernel

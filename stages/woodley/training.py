@@ -23,7 +23,7 @@ class Training:
         self._factors: lnmf.Factorisation | None = None
         self._pieces = [len(piece) for piece in np.array_split(range(updates), _PIECES) if len(piece)]
 
-    @lnmf.one_thread()
+    @lnmf.one_blas_thread()
     def advance(self) -> LocalModel | None:
         """Do the next piece. The last gives the model."""
         if self._factors is None:

@@ -117,7 +117,7 @@ def test_the_channels_match_their_definition(scout, look):
             (blue - (red + green) / 2) * 3 / 255,
         )
     )
-    edges = (-64, -32, -16, -5, 6, 17, 33, 65)
+    edges = (-72, -42, -23, -8, 9, 24, 43, 73)
     chroma = 9 * np.digitize(red - green, edges) + np.digitize(blue - (red + green) // 2, edges)
     shades = (2 * chroma + (binned(length)[..., 0] > 4 * 13)) * 256 + (blue + 2 * green + red) // 4
     plain = np.dstack((plain - plain.mean((0, 1)), chances[look, shades // BAND]))

@@ -14,10 +14,11 @@ SHARED = Path(__file__).parents[3] / "shared"
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not SHARED.exists(), reason="needs ../shared")]
 
 
-def test_three_men_who_change_places_keep_their_ids():
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_three_men_who_change_places_keep_their_ids(seed):
     scene = SHARED / "scenes/ThreePastShop2cor"
     men = {"left": (137, 146, 50, 140), "middle": (194, 151, 54, 137), "right": (261, 140, 58, 148)}
-    video, tracker, steps = cv2.VideoCapture(str(scene / "video.mp4")), MultiTracker(), []
+    video, tracker, steps = cv2.VideoCapture(str(scene / "video.mp4")), MultiTracker(seed=seed), []
     while (read := video.read())[0]:
         steps.append(tracker.update(read[1], add=() if steps else men.values()))
     labels = list(csv.DictReader((scene / "centres.csv").read_text().splitlines()))
@@ -30,5 +31,5 @@ def test_three_men_who_change_places_keep_their_ids():
 def test_the_clips_are_tracked_better_than_by_nanotrack():
     *_, (results,) = evaluate([choose("default")], find_clips(SHARED / "clips"))
     figures = summarise(results.runs)
-    assert figures.auc > 0.651
-    assert figures.false_lock < 0.067
+    assert figures.auc > 0.675
+    assert figures.false_lock < 0.04
