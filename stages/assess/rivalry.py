@@ -10,7 +10,7 @@ from haartrack.values import NO_SCOUT, Box, PerTarget
 from haartrack.values.appearance import Belief
 
 _TAKEN = 0.5  # the overlap at which two targets would be on one object
-_TOGETHER = 0.35
+_TOGETHER = 0.5  # the share of the smaller box
 _TOUCHING = 0.05  # the share of a box under another
 _BEHIND = 60  # frames for which a lost target may yet come out from behind the one that hid it
 
@@ -20,7 +20,8 @@ def introduce(target: int, followers: PerTarget[Follower]) -> None:
     new, box = followers[target], followers[target].pose.box
     for other, earlier in followers.items():
         earlier.companions.discard(target)
-        if not earlier.judge.lost_for and box.overlap(earlier.pose.box) > _TOGETHER:
+        theirs = earlier.pose.box
+        if not earlier.judge.lost_for and box.shared_area(theirs) > _TOGETHER * min(box.area, theirs.area):
             earlier.companions.add(target)
             new.companions.add(other)
 

@@ -19,14 +19,14 @@ class Shaper:
         """Take part of a fit's step, less the worse the match. Aspect tends back to the first pose's.
 
         Size follows mostly what width and height agree on, and aspect moves slowly: a limb or a passer-by
-        changes one side far more often than the target does. A box that another touches only shrinks.
+        changes one side far more often than the target does. A box that another touches is slow to grow.
         """
         first, (cx, cy, w, h, angle), gain = self.first, pose, max(likeness, 0.0) + 0.1
         agreed, mean = sorted((fit.wider, fit.taller, 0.0))[1], (fit.wider + fit.taller) / 2
         grow = _limit(gain * (0.85 * agreed + 0.05 * mean), 0.08)
         stretch = _limit(0.08 * gain * (fit.wider - fit.taller), 0.007)
         if crowded:
-            grow, stretch = min(grow, 0.0), 0.0
+            grow, stretch = min(grow, grow / 2), 0.0
         stretch -= 0.03 * math.log(w / h * first.h / first.w)
         right, down = 0.5 * gain * fit.right * w, 0.5 * gain * fit.down * h
         cos, sin = math.cos(angle), math.sin(angle)
@@ -48,7 +48,7 @@ class Shaper:
         A large turn is always measured too small, since the background in the box does not turn. And a long,
         thin target, such as a person, more often leans than turns.
         """
-        gain *= (0.45 + 25 * min(abs(measured), 0.05)) * min(pose.w / pose.h, pose.h / pose.w)
+        gain *= (0.45 + 25 * min(abs(measured), 0.05)) * min(pose.w / pose.h, pose.h / pose.w) ** 2
         upright = 0.03 * math.exp(-30 * abs(self.spin)) * math.sin(pose.angle)
         return _limit(gain * measured, 0.15) + 0.65 * self.spin - upright
 

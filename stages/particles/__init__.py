@@ -51,12 +51,8 @@ class Propagation:
         for target in frame.labels:
             if box := given.get(target):
                 pose = Pose(*box.centre, box.w, box.h)
-                motion, search, places, scout = (
-                    Motion(pose),
-                    Search(lattice_shape(box), pose),
-                    [pose],
-                    NO_SCOUT,
-                )
+                motion, search = Motion(pose), Search(lattice_shape(box), pose)
+                places, scout = [pose], NO_SCOUT
             else:
                 motion, search = self._targets[target]
                 motion.observe(beliefs[target], self.params.inertia)

@@ -161,3 +161,12 @@ def test_background_in_a_loose_box_is_no_occluder():
     ]
     (tracks,) = follow(images, Box.around(108, 160, 66, 50))
     assert sum(track.state is State.OCCLUDED for track in tracks) <= 3
+
+
+def test_two_targets_that_touch_for_good_still_follow_their_size():
+    def places(t):
+        return [(240 + side * 22 * 1.008**t, 160 + side * 8, 1.008**t, 90 + 90 * side) for side in (-1, 1)]
+
+    both = follow([picture(*places(t)) for t in range(60)], *(at(x, y) for x, y, *_ in places(0)))
+    for tracks, (x, y, scale, _) in zip(both, places(59), strict=True):
+        assert tracks[-1].box.overlap(at(x, y, scale)) > 0.75
