@@ -52,8 +52,8 @@ class OutlierMap:
                 random = self.context.random(target, windows.step)
                 self.models[target] = Training(model, params.updates, random)
         elif isinstance(model, Training):
-            self.models[target] = model.advance() or model
-        if not params.detect or not isinstance(model, LocalModel) or windows.given:
+            self.models[target], model = model.advance() or model, model.model
+        if not params.detect or isinstance(model, list) or windows.given:
             return Track(response.box, response.confidence, State.TRACKED)
 
         mask = model.outliers(view.patch(), params.least_likelihood, params.least_area)

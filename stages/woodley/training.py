@@ -16,29 +16,34 @@ _PIECES = 10  # that the updates are divided into, at most
 
 
 class Training:
-    """Factorises a patch from each view, or several if there are few, with `updates` rounds of LNMF."""
+    """Factorises a patch from each view, or several if there are few, with `updates` rounds of LNMF.
 
-    def __init__(self, views: Sequence[View], updates: int, random: np.random.Generator) -> None:
-        self._patches = jittered(views, max(len(views), MIN_SAMPLES), random).reshape(-1, PIXELS)
-        self._factors: lnmf.Factorisation | None = None
-        self._pieces = [len(piece) for piece in np.array_split(range(updates), _PIECES) if len(piece)]
+    Until that is done, `model` has the bases that LNMF starts from.
+    """
 
     @lnmf.one_blas_thread()
+    def __init__(self, views: Sequence[View], updates: int, random: np.random.Generator) -> None:
+        self._patches = jittered(views, max(len(views), MIN_SAMPLES), random).reshape(-1, PIXELS)
+        # A pixel that is black in every sample would belong to no basis.
+        samples = np.maximum(self._patches.T, 1, dtype=np.float32, order="C")
+        self._factors = lnmf.Factorisation(samples, lnmf.local_start((PATCH, PATCH), (GRID, GRID)))
+        self._pieces = [len(piece) for piece in np.array_split(range(updates), _PIECES) if len(piece)]
+        self.model = self._fit()
+
     def advance(self) -> LocalModel | None:
-        """Do the next piece. The last gives the model."""
-        if self._factors is None:
-            # A pixel that is black in every sample would belong to no basis.
-            samples = np.maximum(self._patches.T, 1, dtype=np.float32, order="C")
-            self._factors = lnmf.Factorisation(samples, lnmf.local_start((PATCH, PATCH), (GRID, GRID)))
-        elif self._pieces:
-            self._factors.improve(self._pieces.pop())
-        else:
-            projection = scaled_projection(self._factors.bases)
-            mixtures = Mixtures.fit(self._patches @ projection.T, COMPONENTS, LEAST_SPREAD**2)
-            return LocalModel(self._factors.bases, mixtures, projection)
+        """Do the next piece. The last gives the finished model."""
+        if not self._pieces:
+            return self._fit()
+        self._factors.improve(self._pieces.pop())
         return None
 
     def finish(self) -> LocalModel:
         while (model := self.advance()) is None:
             pass
         return model
+
+    @lnmf.one_blas_thread()
+    def _fit(self) -> LocalModel:
+        projection = scaled_projection(self._factors.bases)
+        mixtures = Mixtures.fit(self._patches @ projection.T, COMPONENTS, LEAST_SPREAD**2)
+        return LocalModel(self._factors.bases, mixtures, projection)

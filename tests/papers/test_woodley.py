@@ -106,28 +106,25 @@ def test_the_outlier_map_covers_a_square_and_drops_a_speck(views, model):
     assert mask[square].mean() > 0.8 and mask[~square].mean() < 0.15
 
 
-TRAINING = 12  # frames over which the local model is fitted
-
-
 def cover(shares, **settings):
     """Hold the first frame still, and black out a share of the target from the top in each step."""
     x, y, w, h = BOX.rounded()
-    shares = [0] * TRAINING + shares
     images = [SCENE.frame(0) for _ in shares]
     for image, share in zip(images, shares, strict=True):
         if share == 1:
             image[:] = 0
         image[y : y + round(share * h), x : x + w] = 0
-    steps = [made for _, made in Setup(settings=settings).watch("woodley2007", images, [BOX])][TRAINING:]
+    steps = [made for _, made in Setup(settings=settings).watch("woodley2007", images, [BOX])]
     return [made["occlusion"]["tracks"][0] for made in steps], [
         made["reselect"]["ensembles"][0] for made in steps
     ]
 
 
 @pytest.mark.parametrize("updates", [10, 200])
-def test_the_mask_starts_twelve_frames_after_the_first_five_however_many_the_updates(updates):
-    tracks, _ = cover([0] * 6, **{"occlusion.updates": updates})
-    assert [track.mask is not None for track in tracks] == [False] * 5 + [True]
+def test_the_mask_works_while_the_bases_are_learnt_and_after(updates):
+    tracks, _ = cover([0] * 6 + [0.33] * 14, **{"occlusion.updates": updates})
+    assert [track.mask is not None for track in tracks[:6]] == [False] * 5 + [True]
+    assert all(0.25 < track.hidden < 0.55 for track in tracks[6:])
 
 
 @pytest.mark.parametrize("occluded", ["replace", "deactivate"])
