@@ -39,7 +39,7 @@ class Context:
         return np.random.default_rng((self.seed, zlib.crc32(self.name.encode()), target, step))
 
     def uniforms(self, target: int, step: int) -> Doubles:
-        """Eight such numbers in [0, 1), in a fifth of the time that it takes to make a generator."""
+        """Eight such numbers in [0, 1), without the cost of making a generator."""
         digest = hashlib.blake2s(f"{self.seed} {self.name} {target} {step}".encode()).digest()
         numbers: Doubles = np.frombuffer(digest, "<u4") * 2.0**-32
         return numbers

@@ -34,7 +34,7 @@ class Pose(NamedTuple):
         cx, cy, w, h, angle = self
         cos, sin = math.cos(angle), math.sin(angle)
         across, down = math.hypot(w * cos, h * sin), math.hypot(w * sin, h * cos)
-        return Box(cx - across / 2, cy - down / 2, across, down)
+        return Box.around(cx, cy, across, down)
 
 
 @dataclass(frozen=True, slots=True)

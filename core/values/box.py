@@ -33,6 +33,10 @@ class Box(NamedTuple):
     def shared_area(self, other: "Box") -> float:
         return self.within(other).area
 
+    def mostly_shares(self, other: "Box") -> bool:
+        """Whether over half of the smaller box lies in the larger."""
+        return self.shared_area(other) > min(self.area, other.area) / 2
+
     def overlap(self, other: "Box") -> float:
         """Intersection over union."""
         if not -self.w < self.x - other.x < other.w or not -self.h < self.y - other.y < other.h:

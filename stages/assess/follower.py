@@ -108,7 +108,7 @@ class Follower:
         pose = nudge(sighting.pose, self._fit(sighting, view, inputs.looks.templates[LASTING]))
         box = _in_frame(pose.box, inputs.frame)
         news = box and is_free(box) and not (belief.box and belief.box.overlap(box) > _NO_NEWS)
-        near = bool(box and belief.box and box.shared_area(belief.box) > min(box.area, belief.box.area) / 2)
+        near = bool(box and belief.box and box.mostly_shares(belief.box))
         if not self._scout.is_convinced(pose if news else None, like.lasting, near):
             return replace(belief, leads=belief.leads._replace(lasting=self._scout.lead))
         self.pose, self._last_view, self._threats, self.judge = pose, view, (), Judge()

@@ -10,7 +10,6 @@ from haartrack.values import NO_SCOUT, Box, PerTarget
 from haartrack.values.appearance import Belief
 
 _TAKEN = 0.5  # the overlap at which two targets would be on one object
-_TOGETHER = 0.5  # the share of the smaller box
 _TOUCHING = 0.05  # the share of a box under another
 _BEHIND = 60  # frames for which a lost target may yet come out from behind the one that hid it
 
@@ -20,8 +19,7 @@ def introduce(target: int, followers: PerTarget[Follower]) -> None:
     new, box = followers[target], followers[target].pose.box
     for other, earlier in followers.items():
         earlier.companions.discard(target)
-        theirs = earlier.pose.box
-        if not earlier.judge.lost_for and box.shared_area(theirs) > _TOGETHER * min(box.area, theirs.area):
+        if not earlier.judge.lost_for and box.mostly_shares(earlier.pose.box):
             earlier.companions.add(target)
             new.companions.add(other)
 

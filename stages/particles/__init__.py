@@ -56,6 +56,7 @@ class Propagation:
             else:
                 motion, search = self._targets[target]
                 motion.observe(beliefs[target], self.params.inertia)
+                search.observe(beliefs[target])
                 places = [motion.predict(elapsed, extent)]
                 scout = self._widen(places, target, frame.step, beliefs[target], extent)
             affines = np.array([_affine(place, search.lattice) for place in places])

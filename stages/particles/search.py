@@ -43,9 +43,11 @@ class Search:
             places[random.integers(2)] = belief.leads.recent
         return places
 
-    def wants_scout(self, belief: Belief, step: int) -> bool:
+    def observe(self, belief: Belief) -> None:
         if belief.familiarity > 0.7:
             self.familiar = belief.pose
+
+    def wants_scout(self, belief: Belief, step: int) -> bool:
         return belief.leads.lasting is not None or (belief.leads.doubtful and step % _SCOUT_EVERY == 0)
 
     def scout(self, belief: Belief, frame: Box, random: np.random.Generator) -> Pose:
