@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Generator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
 
+from haartrack.calls import Call, Chain, close_stage
 from haartrack.errors import blame
 from haartrack.feed import Feed
 from haartrack.graph import Graph
@@ -17,58 +18,32 @@ class Pipeline:
     """The stages after the source, and the values waiting on their delayed edges."""
 
     def __init__(self, graph: Graph, seed: int, send: Send | None = None) -> None:
-        self._graph = graph
-        self._stages: dict[str, Any] = {}
-        try:
-            for node in graph.nodes.values():
-                if node is not graph.source:
-                    self._stages[node.name] = node.build(seed, send)
-        except BaseException:
-            self.close()
-            raise
-        self._wiring = [
-            (node.name, self._stages[node.name], node.interface, [*node.inputs.items()])
-            for node in graph.nodes.values()
-            if node is not graph.source
+        nodes = [node for node in graph.nodes.values() if node is not graph.source]
+        self._chain = Chain((Call.of(node), node.build(seed, send)) for node in nodes)
+        self._frames, self._results = str(graph.frames), str(graph.results)
+        delayed = {edge.key: edge for node in nodes for edge in node.inputs.values() if edge.delay}
+        self._lines = [
+            (key, str(edge), deque([graph.output(edge).empty()] * edge.delay))
+            for key, edge in delayed.items()
         ]
-        delayed = [edge for node in graph.nodes.values() for edge in node.inputs.values() if edge.delay]
-        self._delayed = {(edge.stage, edge.port): edge for edge in delayed}
-        longest = max((edge.delay for edge in delayed), default=0)
-        nothing = {key: graph.output(edge).empty() for key, edge in self._delayed.items()}
-        self._past = deque([nothing] * longest, maxlen=longest)
 
     def step(self, frame: Frame) -> PerTarget[Track]:
-        results = self._graph.results
-        tracks: PerTarget[Track] = self.outputs(frame)[results.stage][results.port]
+        tracks: PerTarget[Track] = self.outputs(frame)[self._results]
         return tracks
 
-    def outputs(self, frame: Frame) -> dict[str, dict[str, Any]]:
-        """Take one step, and return every value that it made, by stage and port."""
-        frames, past = self._graph.frames, self._past
-        made: dict[str, dict[str, Any]] = {frames.stage: {frames.port: frame}}
-        with (blamed := blame(frames.stage)):
-            for name, stage, interface, edges in self._wiring:
-                blamed.stage, inputs = name, dict.fromkeys(interface.inputs)
-                for port, edge in edges:
-                    delay = edge.delay
-                    inputs[port] = (
-                        past[-delay][edge.stage, edge.port] if delay else made[edge.stage][edge.port]
-                    )
-                made[name] = interface.by_port(stage.step(**inputs))
-        past.append({(name, port): made[name][port] for name, port in self._delayed})
-        return made
+    def outputs(self, frame: Frame) -> dict[str, Any]:
+        """Take one step, and return all of its values, by key."""
+        values = {self._frames: frame}
+        for key, _, line in self._lines:
+            values[key] = line[0]
+        self._chain.step(values)
+        for _, output, line in self._lines:
+            line.append(values[output])
+            line.popleft()
+        return values
 
     def close(self) -> None:
-        """Close every stage, even if one of them fails to."""
-        with ExitStack() as stack:
-            for name, stage in self._stages.items():
-                stack.callback(close_stage, name, stage)
-
-
-def close_stage(name: str, stage: Any) -> None:
-    if hasattr(stage, "close"):
-        with blame(name):
-            stage.close()
+        self._chain.close()
 
 
 def run_direct(

@@ -90,10 +90,6 @@ class Interface:
         offered = {"params": params, "context": context, "send": send}
         return self.cls(**{name: offered[name] for name in self.needs})
 
-    def by_port(self, result: Any) -> dict[str, Any]:
-        """Name the parts of what `step` returned."""
-        return result._asdict() if self.bundled else dict.fromkeys(self.outputs, result)
-
 
 @cache
 def describe(cls: type) -> Interface:

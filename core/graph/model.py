@@ -20,6 +20,11 @@ class Edge:
     def __str__(self) -> str:
         return f"{self.stage}.{self.port}"
 
+    @property
+    def key(self) -> str:
+        """Names its value among those of a step."""
+        return f"{self}@{self.delay}" if self.delay else str(self)
+
 
 @dataclass(frozen=True)
 class Node:

@@ -8,6 +8,7 @@ so there are no locks.
 
 import mmap
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -37,48 +38,45 @@ class Arena:
         return offset if array.flags.c_contiguous and 0 <= offset < len(self._whole) else None
 
     def unleased(self, offset: int) -> Bytes:
-        """For a worker, whose stage's process holds the slots until the step is done."""
+        """For a process that may die and be replaced. The one that sent it the step holds the slots."""
         return self._whole
+
+    def free(self, slot: int, reader: int) -> None:
+        self.held[slot * self.readers + reader] = 0
 
 
 class Writer:
     """Copies the big arrays of one port's value into one slot. What finds no room travels in the message."""
 
     def __init__(self, arena: Arena, port: int) -> None:
+        self.slot: int | None = None  # of the value being written
         self._arena = arena
         self._slots = range(port * SLOTS, (port + 1) * SLOTS)
-        self._slot: int | None = None
         self._used = 0
-
-    def begin(self) -> None:
-        """Start on the next value."""
-        self._slot, self._used = None, 0
 
     def place(self, array: NDArray[Any]) -> int | None:
         size, arena = array.nbytes, self._arena
         if not MIN_BYTES <= size <= SLOT_BYTES - self._used:
             return None
-        if self._slot is None:
+        if self.slot is None:
             for slot in self._slots:  # the first that is free, so that few are ever touched
                 if arena.held.find(b"\1", slot * arena.readers, (slot + 1) * arena.readers) < 0:
-                    self._slot = slot
+                    self.slot = slot
                     break
             else:
                 return None
-        offset = self._slot * SLOT_BYTES + self._used
+        offset = self.slot * SLOT_BYTES + self._used
         np.ndarray(array.shape, array.dtype, arena.memory, offset)[...] = array
         self._used += size + -size % _ALIGNMENT
         return offset
 
-    def lend(self, reader: int) -> None:
-        """Mark the value as held by a reader that it is about to be sent to."""
-        if self._slot is not None:
-            self._arena.held[self._slot * self._arena.readers + reader] = 1
-
-    def forget(self, reader: int) -> None:
-        """Clear the marks of a reader that died."""
-        for slot in self._slots:
-            self._arena.held[slot * self._arena.readers + reader] = 0
+    def lend(self, readers: Iterable[int]) -> int | None:
+        """End a value, and mark its slot as held by those that it is about to be sent to."""
+        slot, self.slot, self._used = self.slot, None, 0
+        if slot is not None:
+            for reader in readers:
+                self._arena.held[slot * self._arena.readers + reader] = 1
+        return slot
 
 
 class Reader:
@@ -89,10 +87,9 @@ class Reader:
 
     def lease(self, offset: int) -> Bytes:
         """The arena's bytes. The slot at `offset` stays held for as long as any view of them lives."""
-        arena = self._arena
-        mark = offset // SLOT_BYTES * arena.readers + self._number
-        memory = self._leases[mark]() if mark in self._leases else None
+        arena, slot = self._arena, offset // SLOT_BYTES
+        memory = self._leases[slot]() if slot in self._leases else None
         if memory is None:
             memory = np.frombuffer(arena.read_only, np.uint8)
-            self._leases[mark] = weakref.ref(memory, lambda _: arena.held.__setitem__(mark, 0))
+            self._leases[slot] = weakref.ref(memory, lambda _: arena.free(slot, self._number))
         return memory

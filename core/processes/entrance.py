@@ -7,13 +7,14 @@ from queue import SimpleQueue
 import zmq
 
 from haartrack.processes import sockets
-from haartrack.processes.edges import Stamp
+from haartrack.processes.envelope import Stamp
 from haartrack.processes.layout import LAUNCHER, LIVE_WINDOW, PUBLISHER, WINDOW
 from haartrack.processes.messages import Ask, Done, Start, Taps, decode
 from haartrack.processes.station import Station
 from haartrack.values import Frame, Playback, Request
 
-_PUBLISHER_WINDOW = 64  # it only forwards, so it falls this far behind only if it is starved or stopped
+# The launcher and the publisher only pass news on, so they fall this far behind only if starved or stopped.
+_ONLOOKER_WINDOW = 64
 
 
 class Entrance(SimpleQueue[Request]):
@@ -21,12 +22,12 @@ class Entrance(SimpleQueue[Request]):
 
     def __init__(self, station: Station) -> None:
         layout = station.layout
-        last = [name for name, node in layout.graph.nodes.items() if layout.is_last(node)]
+        last = [name for name in layout.awaited if name != station.name]
         lossy = [name for name in last if layout.graph.nodes[name].lossy]
         # The steps that each has been given and has not finished.
         self._awaited: dict[str, deque[int]] = {name: deque() for name in [*last, LAUNCHER, PUBLISHER]}
         self._lossy = lossy
-        self._lossless = [self._awaited[name] for name in [*last, LAUNCHER] if name not in lossy]
+        self._lossless = [self._awaited[name] for name in last if name not in lossy]
         self._station = station
         self._socket = station.bind(zmq.PULL, sockets.ENTRANCE)
         self._started = self._stopped = False
@@ -34,8 +35,7 @@ class Entrance(SimpleQueue[Request]):
 
     def wait_for_room(self, live: bool) -> None:
         self._catch_up()
-        window = LIVE_WINDOW if live else WINDOW
-        while not self._stopped and not (self._started and max(map(len, self._lossless)) < window):
+        while not self._stopped and not self._has_room(LIVE_WINDOW if live else WINDOW):
             self._take(self._station.receive(self._socket))
 
     def get(self, block: bool = True, timeout: float | None = None) -> Request:
@@ -51,11 +51,15 @@ class Entrance(SimpleQueue[Request]):
     def admit(self, frame: Frame) -> Stamp:
         """Decide who gets the frame's step."""
         skipped = [name for name in self._lossy if len(self._awaited[name]) > WINDOW]
-        taps = self._taps if len(self._awaited[PUBLISHER]) < _PUBLISHER_WINDOW else []
+        taps = self._taps if len(self._awaited[PUBLISHER]) < _ONLOOKER_WINDOW else []
         for name, steps in self._awaited.items():
             if name not in skipped and (taps or name != PUBLISHER):
                 steps.append(frame.step)
         return Stamp(frame.step, frame.index, frame.total, time.monotonic(), skipped, taps, frame.preview)
+
+    def _has_room(self, window: int) -> bool:
+        in_flight = max(map(len, self._lossless), default=0)
+        return self._started and in_flight < window and len(self._awaited[LAUNCHER]) < _ONLOOKER_WINDOW
 
     def _catch_up(self) -> None:
         for (data,) in sockets.arrived(self._socket):

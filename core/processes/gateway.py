@@ -14,12 +14,13 @@ from pathlib import Path
 
 import zmq
 
+from haartrack.calls import Call
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.graph import Node
 from haartrack.processes import keys, sockets
 from haartrack.processes.catalogue import class_name, type_name
 from haartrack.processes.codec import MAX_MESSAGE_BYTES, WireError
-from haartrack.processes.layout import Layout, key_of
+from haartrack.processes.layout import Layout
 from haartrack.processes.messages import (
     Assignment,
     Beat,
@@ -36,7 +37,6 @@ from haartrack.processes.messages import (
 )
 from haartrack.processes.reports import RunOptions
 from haartrack.processes.station import Station
-from haartrack.processes.work import Call
 
 log = logging.getLogger(__name__)
 
@@ -206,5 +206,5 @@ def _assign(layout: Layout, node: Node) -> Assignment:
     """Only the parameters of the stages that it will run go to a worker."""
     calls = map(Call.of, [*layout.origins(node), node])
     recipes = [Recipe(c.name, class_name(c.interface.cls), c.table, dict(c.inputs)) for c in calls]
-    types = {key_of(edge): type_name(layout.graph.output(edge)) for edge in layout.remote_inputs(node)}
+    types = {edge.key: type_name(layout.graph.output(edge)) for edge in layout.remote_inputs(node)}
     return Assignment(recipes, types)

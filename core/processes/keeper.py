@@ -42,6 +42,10 @@ class Role:
     sink: bool = False
 
 
+def shares_memory() -> bool:
+    return START_METHOD == "fork"
+
+
 def start_keeper(layout: Layout, roles: list[Role]) -> tuple[BaseProcess, Connection]:
     """Start a run's processes. The connection brings `Started` and `Died`, and takes `Kill` and `Release`."""
     near, far = multiprocessing.Pipe()
@@ -129,10 +133,10 @@ class _Keeper:
         self._children: dict[Role, BaseProcess] = {}
         self._stopped_for: dict[int, float] = {}
         self._arena: Arena | None = None
-        if START_METHOD == "fork":
+        if shares_memory():
             ports = len(layout.outputs) + len(layout.workers)
             with suppress(OSError):  # a limit on address space: arrays then travel in the messages
-                self._arena = Arena(ports, max(link.reader for link in layout.links) + 1)
+                self._arena = Arena(ports, max(map(len, layout.readers.values())) + 1)
 
     def watch(self, launcher_pid: int) -> float:
         """Keep the processes until the launcher releases them or dies. Returns the sinks' grace."""

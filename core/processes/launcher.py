@@ -18,7 +18,7 @@ from haartrack.processes import messages, sockets
 from haartrack.processes.codec import MAX_REQUEST_BYTES, WireError
 from haartrack.processes.folder import claim
 from haartrack.processes.gateway import check_listener, serve_gateway
-from haartrack.processes.keeper import SINK_GRACE, Role, start_keeper
+from haartrack.processes.keeper import SINK_GRACE, Role, shares_memory, start_keeper
 from haartrack.processes.layout import GATEWAY, LAUNCHER, PUBLISHER, Layout
 from haartrack.processes.ledger import Ledger
 from haartrack.processes.messages import Message, decode, encode
@@ -53,7 +53,7 @@ def run_processes(
     options = options or RunOptions()
     check_listener(options)
     with claim(options.name) as folder:
-        layout = Layout(graph, seed, options, folder)
+        layout = Layout(graph, seed, options, folder, shares_memory())
         load_kernels()  # once, here: forked processes share them, and spawned ones find them in the cache
         roles = _roles(layout)
         keeper, line = start_keeper(layout, roles)
@@ -179,8 +179,8 @@ class _Launcher:
 
     def _hear(self, message: Message) -> None:
         match message:
-            case messages.Tracked(progress) if progress.step >= self._ledger.steps:
-                self._count(progress)
+            case messages.Tracked(steps):
+                self._count(steps)
             case messages.Meter():
                 self._ledger.read(message)
             case messages.Targets():
@@ -223,14 +223,16 @@ class _Launcher:
         }
         return messages.Status(self._ledger.status(next(state for state, holds in states.items() if holds)))
 
-    def _count(self, progress: Progress) -> None:
-        self._ledger.count(progress)
-        self._deaths.clear()
-        if self._stopping:
-            self._last_news = time.monotonic()
-        if self._on_step:
-            self._on_step(progress)
-        self._entrance.send(encode(messages.Done(LAUNCHER, progress.step)))
+    def _count(self, steps: list[Progress]) -> None:
+        for progress in steps:
+            if progress.step >= self._ledger.steps:  # a replaced worker repeats some
+                self._ledger.count(progress)
+                self._deaths.clear()
+                if self._stopping:
+                    self._last_news = time.monotonic()
+                if self._on_step:
+                    self._on_step(progress)
+        self._entrance.send(encode(messages.Done(LAUNCHER, steps[-1].step)))
 
     def _ask(self, request: Request) -> None:
         if request is Playback.STOP:

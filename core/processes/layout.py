@@ -1,12 +1,14 @@
 """Which processes a graph needs, and which sockets join them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from haartrack.errors import GraphError, InputError
 from haartrack.graph import Edge, Graph, Node
 from haartrack.processes.folder import RunFolder
 from haartrack.processes.reports import RunOptions
+from haartrack.processes.routes import route
 
 WINDOW = 4  # steps in flight: enough to overlap decoding, tracking and writing
 LIVE_WINDOW = 2  # a frame read early from a live source only grows old
@@ -15,39 +17,75 @@ LIVE_WINDOW = 2  # a frame read early from a live source only grows old
 LAUNCHER = "(launcher)"
 PUBLISHER = "(publisher)"
 GATEWAY = "(gateway)"
-
-
-def key_of(edge: Edge) -> str:
-    """Names one input's value among those of a step."""
-    return f"{edge}@{edge.delay}" if edge.delay else str(edge)
+PUBLISHER_READER = 0  # its number among the readers of any output
 
 
 @dataclass(frozen=True)
 class Link:
-    """One socket pair: all that a stage takes from another at one delay, in one message a step."""
+    """One socket pair, with one message a step."""
 
-    producer: str
-    consumer: str
+    sender: str
+    receiver: str
     delay: int
-    edges: tuple[Edge, ...]
-    reader: int  # its place among the producer's links, from 1; the publisher is reader 0
+    cargo: list[Edge]  # the sender's outputs, and what it passes on, with the delays that they have there
     socket: str
+
+    @property
+    def arriving(self) -> list[Edge]:
+        """The cargo, with the delays that it has at the receiver."""
+        return [replace(edge, delay=edge.delay + self.delay) for edge in self.cargo]
 
 
 class Layout:
-    def __init__(self, graph: Graph, seed: int, options: RunOptions, folder: RunFolder) -> None:
+    def __init__(self, graph: Graph, seed: int, options: RunOptions, folder: RunFolder, shared: bool) -> None:
+        """Only if memory is `shared` do stages pass values on: a big array would be copied at each."""
         self.graph = graph
         self.seed = seed
         self.options = options
         self.folder = folder
-        self.outputs = [
-            Edge(name, port) for name, node in graph.nodes.items() for port in node.interface.outputs
-        ]
-        self.workers = [name for node in graph.nodes.values() for name in self.workers_of(node)]
-        self.links: list[Link] = []
-        for node in graph.nodes.values():
+        nodes = graph.nodes
+        self.outputs = [Edge(name, port) for name, node in nodes.items() for port in node.interface.outputs]
+        self.workers = [name for node in nodes.values() for name in self.workers_of(node)]
+        for node in nodes.values():
             self._check(node)
-            self._link(node)
+        wanted = [(edge, name) for name, node in nodes.items() for edge in self.inputs(node)]
+        # For each output, a number for every stage and delay that reads it.
+        self.readers: dict[str, dict[tuple[str, int], int]] = {str(edge): {} for edge in self.outputs}
+        for edge, name in wanted:
+            readers = self.readers[str(edge)]
+            readers.setdefault((name, edge.delay), PUBLISHER_READER + 1 + len(readers))
+        routes = route(wanted, relayed=shared).items()
+        self.links = [Link(*hop, cargo, f"edge{number}") for number, (hop, cargo) in enumerate(routes)]
+
+    @cached_property
+    def awaited(self) -> list[str]:
+        """The stages that tell the source when they finish a step. All others are at most one behind."""
+        nodes = self.graph.nodes
+        before_sink = {name for name, node in nodes.items() if node.is_sink and not node.lossy}
+        for name in reversed([*nodes]):
+            if name in before_sink:
+                before_sink |= {
+                    link.sender for link in self.links if link.receiver == name and not link.delay
+                }
+        followed = {
+            link.sender
+            for link in self.links
+            if (link.delay == 0 and not nodes[link.receiver].lossy)
+            or (link.delay == 1 and link.receiver in before_sink)
+        }
+        return [name for name in nodes if name not in followed]
+
+    @cached_property
+    def replayed(self) -> int:
+        """The most steps that a process may have to do again when it replaces another."""
+        replaceable = {name for name, node in self.graph.nodes.items() if self.is_replaceable(node)}
+        return (
+            WINDOW + 1 + sum(link.delay for link in self.links if {link.sender, link.receiver} & replaceable)
+        )
+
+    def reader_of(self, edge: Edge, stage: str) -> int | None:
+        """None if the stage only passes the value on."""
+        return self.readers[str(edge)].get((stage, edge.delay))
 
     def is_pooled(self, node: Node) -> bool:
         """Whether workers share the stage. With just one, the stage's own process is that worker."""
@@ -56,14 +94,6 @@ class Layout:
     def is_replaceable(self, node: Node) -> bool:
         """Whether a new process can take over from one that died, because it kept no state."""
         return node.interface.divides is not None and node.host is None
-
-    def is_last(self, node: Node) -> bool:
-        """Whether no other stage has to wait for this one within a step."""
-        nodes = self.graph.nodes
-        return all(link.delay or nodes[link.consumer].lossy for link in self.links_from(node.name))
-
-    def links_from(self, name: str) -> list[Link]:
-        return [link for link in self.links if link.producer == name]
 
     def workers_of(self, node: Node) -> list[str]:
         return [f"{node.name}.{number}" for number in range(node.workers)] if self.is_pooled(node) else []
@@ -87,14 +117,6 @@ class Layout:
         yield from node.inputs.values()
         if self.options.listen is not None:
             yield from self.remote_inputs(node)
-
-    def _link(self, node: Node) -> None:
-        wanted: dict[tuple[str, int], dict[str, Edge]] = {}
-        for edge in self.inputs(node):
-            wanted.setdefault((edge.stage, edge.delay), {})[edge.port] = edge
-        for (producer, delay), edges in wanted.items():
-            reader, socket = len(self.links_from(producer)) + 1, f"edge{len(self.links)}"
-            self.links.append(Link(producer, node.name, delay, tuple(edges.values()), reader, socket))
 
     def _check(self, node: Node) -> None:
         if self.options.listen is None and (node.host is not None or node.workers == 0):

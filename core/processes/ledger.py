@@ -6,10 +6,10 @@ from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
+from haartrack.calls import Call
 from haartrack.processes.layout import Layout
 from haartrack.processes.messages import Meter, Targets
 from haartrack.processes.reports import Progress, RunReport, RunStatus, StageStatus, StageTimes, WorkerStatus
-from haartrack.processes.work import Call
 
 _READINGS = 8  # of each meter: about two seconds
 
@@ -78,9 +78,10 @@ class Ledger:
         steps = new.steps - old.steps
         # A stage that is stuck sends no readings, and its rate should fall.
         seconds = max(until, time.monotonic() - 1) - since
+        inputs = self._layout.graph.nodes[name].inputs.values()
         return StageStatus(
             name=name,
-            inputs=tuple((link.producer, link.delay) for link in self._layout.links if link.consumer == name),
+            inputs=tuple(dict.fromkeys((edge.stage, edge.delay) for edge in inputs)),
             pid=self.pids.get(name),
             steps=new.steps,
             rate=steps / seconds if steps else 0.0,

@@ -164,7 +164,7 @@ class Start(Message):
 
 
 class Tracked(Message):
-    progress: Progress
+    steps: list[Progress]
 
 
 class Done(Message):

@@ -15,7 +15,6 @@ from haartrack.processes import shares, sockets
 from haartrack.processes.arena import Reader
 from haartrack.processes.codec import WireError, convert
 from haartrack.processes.crew import Crew, Member
-from haartrack.processes.layout import key_of
 from haartrack.processes.messages import Failure, Job, Kill, Left, Message, Ready, Result, decode, encode
 from haartrack.processes.reports import WorkerStatus
 from haartrack.processes.station import Station
@@ -65,10 +64,10 @@ class PooledWork:
         layout, graph = station.layout, station.layout.graph
         node = graph.nodes[station.name]
         self._station = station
-        self._divided = key_of(node.inputs[node.interface.divides or ""])
+        self._divided = node.inputs[node.interface.divides or ""].key
         # Whether each value of a job has one entry for each target, for local and for remote workers.
         self._carried = {
-            remote: {key_of(edge): graph.output(edge).per_target for edge in edges}
+            remote: {edge.key: graph.output(edge).per_target for edge in edges}
             for remote, edges in ((False, list(node.inputs.values())), (True, layout.remote_inputs(node)))
         }
         self._outputs = {

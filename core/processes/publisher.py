@@ -12,9 +12,11 @@ import zmq
 
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.processes import messages, sockets
+from haartrack.processes.arena import Reader
 from haartrack.processes.catalogue import type_name
-from haartrack.processes.codec import MAX_REQUEST_BYTES
-from haartrack.processes.edges import PUBLISHER_READER, Opener
+from haartrack.processes.codec import MAX_REQUEST_BYTES, edge_decoder
+from haartrack.processes.envelope import open_parcels, unseal_taps
+from haartrack.processes.layout import PUBLISHER_READER
 from haartrack.processes.messages import MAX_CREDIT, Message, decode, encode
 from haartrack.processes.station import Station
 
@@ -50,7 +52,8 @@ class _Publisher:
         self._station = station
         self._frames, self._results = str(graph.frames), str(graph.results)
         self._ports = {str(edge): graph.output(edge) for edge in [graph.results, *station.layout.outputs]}
-        self._opener = Opener(station, {edge: str(edge) for edge in station.layout.outputs}, PUBLISHER_READER)
+        shared = Reader(station.arena, PUBLISHER_READER).lease if station.arena else None
+        self._decoders = {edge: edge_decoder(port.annotation, shared) for edge, port in self._ports.items()}
         self._inbox = station.bind(zmq.PULL, sockets.TAPS)
         self._entrance = station.connect(zmq.PUSH, sockets.ENTRANCE)
         self._outside = station.bind(
@@ -117,7 +120,9 @@ class _Publisher:
             self._entrance.send(encode(messages.Taps(taps)))
 
     def _take(self, data: bytes) -> None:
-        stamp, values = self._opener.open(data)
+        stamp, parcels = unseal_taps(data)
+        values: dict[str, Any] = {}
+        open_parcels(parcels, {edge: self._decoders[edge] for edge in parcels}, values)
         self._newest = max(self._newest, stamp.step)
         if not values or stamp.step <= self._published:  # the end, or a replaced worker has made it again
             return

@@ -16,6 +16,7 @@ from queue import Empty, SimpleQueue
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
+from haartrack.calls import Call
 from haartrack.errors import HaartrackError, InputError
 from haartrack.graph.parameters import build_params
 from haartrack.processes import keys, messages, sockets
@@ -24,7 +25,7 @@ from haartrack.processes.codec import MAX_MESSAGE_BYTES, WireError
 from haartrack.processes.gateway import BEAT_PERIOD, LINK, SILENCE, split_address
 from haartrack.processes.keeper import SINK_GRACE, one_thread
 from haartrack.processes.messages import Assignment, Message, decode, encode
-from haartrack.processes.work import Call, LocalWork
+from haartrack.processes.work import LocalWork
 from haartrack.processes.worker import do_job
 
 log = logging.getLogger(__name__)

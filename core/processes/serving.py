@@ -3,37 +3,39 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import zmq
 
+from haartrack.calls import Call
 from haartrack.feed import Feed
 from haartrack.processes import sockets
-from haartrack.processes.edges import Inlets, Outlets, Stamp
+from haartrack.processes.bulletin import Bulletin
 from haartrack.processes.entrance import Entrance
+from haartrack.processes.envelope import Stamp
 from haartrack.processes.hosted import HostedWork
-from haartrack.processes.messages import Built, Done, Targets, Tracked, encode
+from haartrack.processes.inlets import Inlets
+from haartrack.processes.messages import Built, Done, Targets, encode
+from haartrack.processes.outlets import Outlets
 from haartrack.processes.pool import PooledWork
-from haartrack.processes.reports import Progress
 from haartrack.processes.station import Station
-from haartrack.processes.work import Call, LocalWork, Work
-from haartrack.values import Frame, PerTarget, State, Track
+from haartrack.processes.work import LocalWork, Work
+from haartrack.values import Frame
 
 
 def serve_stage(station: Station) -> None:
     layout = station.layout
     node, results = layout.graph.nodes[station.name], str(layout.graph.results)
     inlets, outlets = Inlets(station), Outlets(station)
-    entrance = station.connect(zmq.PUSH, sockets.ENTRANCE) if layout.is_last(node) else None
-    with _working(station, outlets) as work:
-        while gathered := inlets.gather():
-            stamp, values = gathered
+    entrance = station.connect(zmq.PUSH, sockets.ENTRANCE) if node.name in layout.awaited else None
+    with _working(station, outlets) as work, closing(Bulletin(station)) as bulletin:
+        while stamp := inlets.gather():
             began = time.monotonic()
-            outputs = work.step(values)
+            outputs = work.step(inlets.values)
             worked = time.monotonic()
-            outlets.send(stamp, outputs)
+            outlets.send(stamp, outputs, inlets.parcels)
             if results in outputs:
-                station.tell(Tracked(_progress(stamp, outputs[results])))
+                bulletin.add(stamp, outputs[results])
             if entrance:
                 entrance.send(encode(Done(node.name, stamp.step)))
             _count(station, stamp, began, worked)
@@ -68,7 +70,7 @@ def serve_source(station: Station) -> None:
             stamp = entrance.admit(frame)
             if frame.commands or frame.step == 0:
                 station.tell(Targets(frame.labels, (frame.image.shape[1], frame.image.shape[0])))
-            outlets.send(stamp, {frames: frame})
+            outlets.send(stamp, {frames: frame}, {})
             began = stamp.born - reading
             station.tally.waiting += max(began - waited, 0)
             _count(station, stamp, began, stamp.born)
@@ -91,11 +93,6 @@ def _working(station: Station, outlets: Outlets) -> Iterator[Work]:
     outlets.end()
     station.report(force=True)  # closing may take long
     work.close()
-
-
-def _progress(stamp: Stamp, tracks: PerTarget[Track]) -> Progress:
-    lost = sum(track.state is State.LOST for track in tracks.values())
-    return Progress(stamp.step, stamp.frame, stamp.total, len(tracks), lost, stamp.preview)
 
 
 def _count(station: Station, stamp: Stamp, began: float, worked: float) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import zmq
 
+from haartrack.calls import Call
 from haartrack.errors import HaartrackError, blame
 from haartrack.processes.arena import Writer
 from haartrack.processes.codec import Place, convert
-from haartrack.processes.layout import key_of
 from haartrack.processes.messages import Built, Failure, Job, Ready, Result, decode, encode
 from haartrack.processes.station import Station
-from haartrack.processes.work import Call, LocalWork, Work
+from haartrack.processes.work import LocalWork, Work
 
 POOL_READER = 0  # the only reader of a worker's part of the arena
 
@@ -33,7 +33,7 @@ def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Pl
 def serve_locally(station: Station) -> None:
     layout = station.layout
     node = layout.graph.nodes[station.name.rpartition(".")[0]]
-    types = {key_of(edge): layout.graph.output(edge).annotation for edge in node.inputs.values()}
+    types = {edge.key: layout.graph.output(edge).annotation for edge in node.inputs.values()}
     shared = station.arena.unleased if station.arena else None
     port = len(layout.outputs) + layout.workers.index(station.name)
     writer = Writer(station.arena, port) if station.arena and not station.reborn else None
@@ -51,10 +51,8 @@ def serve_locally(station: Station) -> None:
         while True:
             job = decode(station.receive(socket), shared)
             assert isinstance(job, Job)
-            if writer:
-                writer.begin()
             answer = do_job(node.name, work, types, job, writer.place if writer else None)
             if writer:
-                writer.lend(POOL_READER)
+                writer.lend([POOL_READER])
             socket.send(answer, copy=False)
             station.report()

@@ -34,7 +34,7 @@ values = st.recursive(scalars | wires, lambda inner: st.lists(inner, max_size=2)
 
 
 def lay_out(path):
-    Layout(load_graph(path), 0, RunOptions(listen="tcp://127.0.0.1:1"), RunFolder(path.parent))
+    Layout(load_graph(path), 0, RunOptions(listen="tcp://127.0.0.1:1"), RunFolder(path.parent), shared=True)
 
 
 def toml(value):

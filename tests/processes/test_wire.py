@@ -145,9 +145,8 @@ def test_a_slot_is_used_again_only_when_every_view_of_it_is_gone():
     writer, reader = Writer(arena, port=0), Reader(arena, 1)
 
     def send(number):
-        writer.begin()
         data = pack(np.full(MIN_BYTES, number, np.uint8), writer.place)
-        writer.lend(1)
+        writer.lend([1])
         view = unpack(data, reader.lease)[5:].reshape(1, -1).T
         offset = arena.locate(view)
         return offset and offset // SLOT_BYTES, view

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from haartrack.calls import Call
 from haartrack.errors import HaartrackError, InputError
 from haartrack.graph import Edge, Plan
 from haartrack.graph.checking import import_class
@@ -16,7 +17,7 @@ from haartrack.graph.parameters import build_params
 from haartrack.processes import run_status, send_request
 from haartrack.processes.catalogue import Catalogue, type_name
 from haartrack.processes.control import enter_run
-from haartrack.processes.work import Call, LocalWork
+from haartrack.processes.work import LocalWork
 from haartrack.stage import Port, describe
 from haartrack.subscriber import Subscription
 from haartrack.tools.cli.wiring import inputs_by_type

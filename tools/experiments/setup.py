@@ -44,8 +44,8 @@ class Setup:
 
     def watch(
         self, pipeline: str, images: Iterable[Bytes], boxes: Sequence[Box], **settings: Any
-    ) -> Iterator[tuple[Frame, dict[str, dict[str, Any]]]]:
-        """Run a pipeline, and yield each frame with every stage's outputs."""
+    ) -> Iterator[tuple[Frame, dict[str, Any]]]:
+        """Run a pipeline, and yield each frame with every stage's outputs, by `stage.port`."""
         graph, roster = load_graph(pipeline, {**self.settings, **settings}).without_sinks(), Roster()
         with closing(Pipeline(graph, self.seed)) as stages:
             for frame in as_frames(images):

@@ -49,17 +49,17 @@ class History:
     closest: Encounter | None = None  # where a threat scored highest
     model: Ensemble | None = None
 
-    def add(self, frame: Frame, made: dict[str, dict[str, Any]], target: int) -> None:
-        track, belief = made["assess"]["tracks"][target], made["assess"]["beliefs"][target]
-        model = made["reselect"]["ensembles"][target]
+    def add(self, frame: Frame, made: dict[str, Any], target: int) -> None:
+        track, belief = made["assess.tracks"][target], made["assess.beliefs"][target]
+        model = made["reselect.ensembles"][target]
         self.boxes.append(belief.box)
         self.sizes.append(len(model.features))
         self.replaced.append(len(np.setdiff1d(model.features, (self.model or model).features)))
         self.model = model
         if track.threats:
-            centres = made["particles"]["particles"][target].boxes[:, :2]
-            before = made["scoring"]["scores"][target].values
-            after = model.score(made["scoring"]["observations"][target].corners)
+            centres = made["particles.particles"][target].boxes[:, :2]
+            before = made["scoring.scores"][target].values
+            after = model.score(made["scoring.observations"][target].corners)
             met = Encounter(frame, track, belief, centres, before, after)
             self.peaks.append((frame.index, *met.peaks(before), *met.peaks(after)))
             if self.closest is None or met.peaks(before)[1] > self.closest.peaks(self.closest.before)[1]:

@@ -68,9 +68,9 @@ def tracks(setup: Setup) -> Iterator[Result]:
 def _follow(setup: Setup, clip: Clip, detect: bool) -> list[Step]:
     steps, box = [], first_box(clip)
     for _, made in setup.watch("woodley2007", clip.images(), [box], **{"occlusion.detect": detect}):
-        track = made["occlusion"]["tracks"][0]
+        track = made["occlusion.tracks"][0]
         box = track.box or box
-        steps.append(Step(track, box, made["reselect"]["ensembles"][0]))
+        steps.append(Step(track, box, made["reselect.ensembles"][0]))
     return steps
 
 

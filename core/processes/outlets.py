@@ -1,0 +1,128 @@
+"""The sending ends of a stage's links."""
+
+from collections import deque
+from typing import Any
+
+import zmq
+from msgspec import Raw
+
+from haartrack.graph import Edge
+from haartrack.processes import sockets
+from haartrack.processes.arena import Writer
+from haartrack.processes.codec import edge_encoder
+from haartrack.processes.envelope import END, Parcel, Stamp, seal
+from haartrack.processes.layout import PUBLISHER_READER, Link
+from haartrack.processes.station import Station
+
+
+class _Packer:
+    """Makes the parcels of one output. Each is encoded once, however many stages read it."""
+
+    def __init__(self, station: Station, edge: Edge) -> None:
+        layout, self._name = station.layout, str(edge)
+        self._readers = [(stage, number) for (stage, _), number in layout.readers[str(edge)].items()]
+        # Slots that a dead process marked and never sent cannot be told from those still being read.
+        arena = None if station.reborn else station.arena
+        self._writer = Writer(arena, layout.outputs.index(edge)) if arena else None
+        self._encode = edge_encoder(self._writer.place if self._writer else None)
+
+    def pack(self, value: Any, stamp: Stamp) -> Parcel:
+        data = Raw(self._encode(value))
+        if self._writer is None or self._writer.slot is None:
+            return None, data
+        readers = [number for stage, number in self._readers if stage not in stamp.skipped]
+        if self._name in stamp.taps:
+            readers.append(PUBLISHER_READER)
+        return self._writer.lend(readers), data
+
+
+class _Outlet:
+    def __init__(self, station: Station, link: Link) -> None:
+        self._socket = station.connect(zmq.PUSH, link.socket)
+
+    def send(self, data: bytes, cargo: list[Parcel]) -> None:
+        self._socket.send(data)
+
+
+class _Replayer:
+    """Keeps a link's last messages, and sends them again to each process that takes up its other end.
+
+    That process holds no slot of the arena itself: they are freed from here, as a message is forgotten.
+    """
+
+    def __init__(self, station: Station, link: Link) -> None:
+        layout = station.layout
+        self._history: deque[tuple[bytes, list[Parcel]]] = deque()
+        self._kept = layout.replayed
+        self._arena = station.arena
+        self._readers = [layout.reader_of(edge, link.receiver) for edge in link.arriving]
+        self._socket = station.bind(zmq.ROUTER, link.socket)
+        self._peer: bytes | None = None
+        station.chores.append(self._greet)
+
+    def send(self, data: bytes, cargo: list[Parcel]) -> None:
+        if self._peer is None:
+            self._greet()
+        self._transmit(data)
+        self._history.append((data, cargo))
+        if len(self._history) > self._kept and data != END:
+            for (slot, _), reader in zip(self._history.popleft()[1], self._readers, strict=True):
+                if self._arena and reader and slot is not None:
+                    self._arena.free(slot, reader)
+
+    def _transmit(self, data: bytes) -> None:
+        if self._peer is not None:
+            self._socket.send(self._peer, sockets.MORE)
+            self._socket.send(data)
+
+    def _greet(self) -> None:
+        for peer, _ in sockets.arrived(self._socket):
+            self._peer = peer
+            for data, _ in self._history:
+                self._transmit(data)
+
+
+class Outlets:
+    """Sends a stage's outputs, and passes on what it carries for others."""
+
+    def __init__(self, station: Station) -> None:
+        layout, nodes = station.layout, station.layout.graph.nodes
+        self._packers = {str(e): _Packer(station, e) for e in layout.outputs if e.stage == station.name}
+        self._read = [edge for edge in self._packers if layout.readers[edge]]
+        links = [link for link in layout.links if link.sender == station.name]
+        # The stage that can start soonest is served first.
+        links.sort(key=lambda link: (nodes[link.receiver].is_sink, link.delay))
+        self._outlets = [
+            (
+                link.receiver,
+                [edge.key for edge in link.cargo],
+                _Replayer(station, link)
+                if layout.is_replaceable(nodes[link.receiver])
+                else _Outlet(station, link),
+            )
+            for link in links
+        ]
+        self._publisher = station.connect(zmq.PUSH, sockets.TAPS)
+        self._tally = station.tally
+        self._last: Stamp | None = None
+
+    def send(self, stamp: Stamp, outputs: dict[str, Any], parcels: dict[str, Parcel]) -> None:
+        """`outputs` are by `stage.port`. Their parcels join those that came in."""
+        self._last = stamp
+        tapped = [edge for edge in stamp.taps if edge in outputs]
+        for edge in {*self._read, *tapped} if tapped else self._read:
+            parcels[edge] = self._packers[edge].pack(outputs[edge], stamp)
+        for receiver, keys, outlet in self._outlets:
+            if receiver not in stamp.skipped:
+                cargo = [parcels[key] for key in keys]
+                outlet.send(data := seal((stamp, cargo)), cargo)
+                self._tally.sent_bytes += len(data)
+        if tapped:
+            self._publisher.send(data := seal((stamp, {edge: parcels[edge] for edge in tapped})))
+            self._tally.sent_bytes += len(data)
+
+    def end(self) -> None:
+        for _, _, outlet in self._outlets:
+            outlet.send(END, [])
+        if self._last:  # so that subscribers learn of the steps that they missed at the end
+            self._publisher.send(seal((self._last, {})))
