@@ -68,13 +68,14 @@ class _Publisher:
         self._taps: list[str] = []
         self._steps: dict[int, dict[str, Any]] = {}  # what has come of those not yet whole
         self._published = self._newest = -1
+        self._ending = False
 
     def serve(self) -> None:
         poller = zmq.Poller()
         poller.register(self._inbox, zmq.POLLIN)
         poller.register(self._outside, zmq.POLLIN)
         next_probe = 0.0
-        while (ready := dict(poller.poll(20 if self._subscribers else 100))) or not self._station.released:
+        while (ready := dict(poller.poll(self._patience))) or not self._station.released:
             if self._outside in ready:
                 identity, *_, data = self._outside.recv_multipart()
                 self._hear(identity, data)
@@ -88,6 +89,11 @@ class _Publisher:
             self._station.report()
         for identity, subscriber in list(self._subscribers.items()):
             self._say(identity, messages.End(subscriber.missed_before(self._newest + 1)))
+
+    @property
+    def _patience(self) -> int:
+        """Milliseconds to wait for a message. The run's exit waits for this process to see its release."""
+        return 20 if self._subscribers else 5 if self._ending else 100
 
     def _hear(self, identity: bytes, data: bytes) -> None:
         try:
@@ -124,6 +130,7 @@ class _Publisher:
         values: dict[str, Any] = {}
         open_parcels(parcels, {edge: self._decoders[edge] for edge in parcels}, values)
         self._newest = max(self._newest, stamp.step)
+        self._ending |= not values
         if not values or stamp.step <= self._published:  # the end, or a replaced worker has made it again
             return
         values = self._steps[stamp.step] = self._steps.get(stamp.step, {}) | values

@@ -54,6 +54,7 @@ def serve_remotely(
         "connect_timeout": round(SILENCE * 1000),
         "handshake_ivl": round(SILENCE * 1000),
         "reconnect_ivl": 100,
+        "reconnect_ivl_max": 250,
         **keys.worker_options(key_folder),
     }
     catalogue = Catalogue(pipelines)

@@ -26,7 +26,7 @@ def open_context() -> Iterator[Context]:
     context: Context = zmq.Context()
     context.setsockopt(zmq.LINGER, 0)
     context.setsockopt(zmq.RECONNECT_IVL, 5)  # ms; at the start, a peer is about to bind
-    context.setsockopt(zmq.RECONNECT_IVL_MAX, 250)
+    context.setsockopt(zmq.RECONNECT_IVL_MAX, 20)
     context.setsockopt(zmq.RCVTIMEO, round(TICK * 1000))
     # Credit bounds every queue, so sending never has to wait.
     context.setsockopt(zmq.SNDHWM, 0)

@@ -5,8 +5,8 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from html import escape
 from typing import ClassVar, NamedTuple, Self, TextIO
-from xml.sax.saxutils import escape, quoteattr
 
 from haartrack.errors import InputError
 from haartrack.values import Box, Frame, PerTarget, State, Track
@@ -171,7 +171,7 @@ class Cvat(Writer):
             "  </task></meta>\n"
         )
         for target, track in tracks.items():
-            self._stream.write(f'  <track id="{target}" label={quoteattr(track.label)} source="semi-auto">\n')
+            self._stream.write(f'  <track id="{target}" label="{escape(track.label)}" source="semi-auto">\n')
             self._stream.writelines(track.boxes)
             self._stream.write("  </track>\n")
         self._stream.write("</annotations>\n")

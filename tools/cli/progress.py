@@ -5,14 +5,36 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
-
 _REDRAWS = 5  # a second
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+class _Bar:
+    def __init__(self) -> None:
+        from rich.console import Console  # only a terminal's user waits for these
+        from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+        self._progress = Progress(
+            BarColumn(),
+            TextColumn("{task.description}"),
+            TimeRemainingColumn(),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._progress.add_task("", total=None)
+
+    def show(self, done: int, total: int | None, text: str) -> None:
+        self._progress.update(self._task, total=total, completed=done, description=text)
+        self._progress.start()  # only now: it takes over stderr, which the stages' processes must not inherit
+        self._progress.refresh()
+
+    def close(self) -> None:
+        self._progress.stop()
 
 
 class Tally:
@@ -22,21 +44,11 @@ class Tally:
         self.frames = 0
         self.lost = 0  # frames in which any target was lost
         self._first = self._last = self._updated = 0.0
-        self._bar = Progress(
-            BarColumn(),
-            TextColumn("{task.description}"),
-            TimeRemainingColumn(),
-            console=Console(stderr=True),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            disable=not (bar and sys.stderr.isatty()),
-        )
-        self._task = self._bar.add_task("", total=None)
+        self._bar = _Bar() if bar and sys.stderr.isatty() else None
 
     def close(self) -> None:
-        if not self._bar.disable:
-            self._bar.stop()
+        if self._bar:
+            self._bar.close()
 
     def count(self, total: int | None, lost: int, preview: bool) -> None:
         if preview:  # the frame will come again
@@ -45,11 +57,9 @@ class Tally:
         self._first = self._first or self._last
         self.frames += 1
         self.lost += lost > 0
-        if self._last - self._updated > 1 / _REDRAWS:
+        if self._bar and self._last - self._updated > 1 / _REDRAWS:
             self._updated = self._last
-            self._bar.update(self._task, total=total, completed=self.frames, description=self._figures(total))
-            self._bar.start()  # only now: it takes over stderr, which the stages' processes must not inherit
-            self._bar.refresh()
+            self._bar.show(self.frames, total, self._figures(total))
 
     def summary(self, files: Iterable[Path], interrupted: bool) -> str:
         lines = [f"{'Interrupted after' if interrupted else 'Tracked'} {self._figures()}."]
