@@ -7,7 +7,6 @@ A `close` method, if there is one, is called however the run ends. docs/stages.m
 import hashlib
 import inspect
 import re
-import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
 from functools import cache
@@ -15,6 +14,8 @@ from types import NoneType, UnionType
 from typing import Any, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
+from numpy.typing import NDArray
 
 from haartrack.errors import GraphError, InputError
 from haartrack.values import Doubles, Request
@@ -36,13 +37,25 @@ class Context:
 
     def random(self, target: int, step: int) -> np.random.Generator:
         """Random numbers that depend on nothing but the seed, the stage, the target and the step."""
-        return np.random.default_rng((self.seed, zlib.crc32(self.name.encode()), target, step))
+        return np.random.Generator(np.random.PCG64(self._seed(target, step)))  # type: ignore[arg-type]
 
     def uniforms(self, target: int, step: int) -> Doubles:
         """Eight such numbers in [0, 1), without the cost of making a generator."""
-        digest = hashlib.blake2s(f"{self.seed} {self.name} {target} {step}".encode()).digest()
-        numbers: Doubles = np.frombuffer(digest, "<u4") * 2.0**-32
+        numbers: Doubles = self._seed(target, step).generate_state(8) * 2.0**-32
         return numbers
+
+    def _seed(self, target: int, step: int) -> "_HashedSeed":
+        return _HashedSeed(f"{self.seed} {self.name} {target} {step}")
+
+
+class _HashedSeed(ISeedSequence):
+    """NumPy's own `SeedSequence` takes longer to make than a step's numbers take to draw."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text.encode()
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> NDArray[Any]:
+        return np.frombuffer(hashlib.shake_128(self._text).digest(n_words * np.dtype(dtype).itemsize), dtype)
 
 
 @dataclass(frozen=True)
