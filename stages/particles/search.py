@@ -13,6 +13,7 @@ _SEEN = 0.7 * WINDOW  # the side of the part of a window in which a whole target
 _NEAR = 9  # tiles that count as the neighbourhood of the last place
 _MOST_TILES = 128  # each way
 _SCOUT_EVERY = 2  # frames
+_LONG_DOUBT = 30  # frames, after which the target has more likely changed, and the scout goes half as often
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Search:
 
     lattice: tuple[int, int]
     familiar: Pose  # the last one in which the target had its lasting look
+    _doubted_for: int = 0
     _tiles: Doubles = field(default_factory=lambda: np.empty((0, 2)))
 
     def sweep(self, belief: Belief, lost_for: int, frame: Box, random: np.random.Generator) -> list[Pose]:
@@ -46,9 +48,11 @@ class Search:
     def observe(self, belief: Belief) -> None:
         if belief.familiarity > 0.7:
             self.familiar = belief.pose
+        self._doubted_for = self._doubted_for + 1 if belief.leads.doubtful else 0
 
     def wants_scout(self, belief: Belief, step: int) -> bool:
-        return belief.leads.lasting is not None or (belief.leads.doubtful and step % _SCOUT_EVERY == 0)
+        every = _SCOUT_EVERY * (2 if self._doubted_for >= _LONG_DOUBT else 1)
+        return belief.leads.lasting is not None or (belief.leads.doubtful and step % every == 0)
 
     def scout(self, belief: Belief, frame: Box, random: np.random.Generator) -> Pose:
         """A place to seek the lasting look: the lead, or else where the box is, near it or anywhere."""
