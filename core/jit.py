@@ -18,6 +18,7 @@ from haartrack.values import Bools, Bytes, Doubles, Floats, Ints, Shorts
 # A kernel's arrays are C-contiguous, and read-only unless marked `Out`.
 Bools1: TypeAlias = Annotated[Bools, 1]
 Bools2: TypeAlias = Annotated[Bools, 2]
+Bytes1: TypeAlias = Annotated[Bytes, 1]
 Bytes3: TypeAlias = Annotated[Bytes, 3]
 Bytes4: TypeAlias = Annotated[Bytes, 4]
 Shorts2: TypeAlias = Annotated[Shorts, 2]

@@ -38,10 +38,8 @@ def _gradients(pixels: Bytes3) -> Floats:
     flat = pixels.reshape(-1)
     luma = np.empty(height * width, np.float32)
     for n in range(len(luma)):
-        luma[n] = np.float32(
-            np.int32(flat[3 * n]) + 2 * np.int32(flat[3 * n + 1]) + np.int32(flat[3 * n + 2])
-        )
-    gradients = np.zeros((3, height * width), np.float32)
+        luma[n] = np.int32(flat[3 * n] + 2 * flat[3 * n + 1] + flat[3 * n + 2])
+    gradients = np.empty((3, height * width), np.float32)
     inner = len(luma) - 2 * width
     above, left, right, below = luma, luma[width - 1 :], luma[width + 1 :], luma[2 * width :]
     across, down, length = gradients[0, width:], gradients[1, width:], gradients[2, width:]
@@ -50,6 +48,8 @@ def _gradients(pixels: Bytes3) -> Floats:
         across[n], down[n], length[n] = dx, dy, np.sqrt(dx * dx + dy * dy)
     planes = gradients.reshape(3, height, width)
     for plane in range(3):
+        for column in range(width):
+            planes[plane, 0, column] = planes[plane, height - 1, column] = 0
         for row in range(height):  # the ends of a row took a neighbour from another
             planes[plane, row, 0] = planes[plane, row, width - 1] = 0
     return planes

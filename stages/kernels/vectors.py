@@ -150,7 +150,9 @@ def _define(instruction: str, *operators: Callable[[Any, Any], Any]) -> None:
         overload(symbol)(select)
 
 
-larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+larger = _lanewise(
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b, flags=["nnan", "nsz"])
+)
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)

@@ -1,18 +1,15 @@
-"""Cut windows out of a frame, with at most four samples a window pixel, whatever the frame's size."""
+"""Cut windows out of a frame, at a cost that depends on neither the frame's size nor the target's."""
 
 import math
 from typing import TypeAlias
 
-import cv2
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
+from haartrack.stages.kernels.sampling import resample
 from haartrack.values import Bytes, Doubles
 
 Affine: TypeAlias = tuple[tuple[float, float, float], tuple[float, float, float]]
-
-_COARSE = 3.5  # frame pixels to a window pixel, beyond which its four samples are spread out against aliasing
-_TO_BGR = {1: cv2.COLOR_GRAY2BGR, 4: cv2.COLOR_BGRA2BGR}
-_TO_GREY = {3: cv2.COLOR_BGR2GRAY, 4: cv2.COLOR_BGRA2GRAY}
 
 
 def window_affine(
@@ -32,30 +29,20 @@ def window_affine(
 
 def cut_windows(image: Bytes, affines: Doubles, size: tuple[int, int], grey: bool = False) -> Bytes:
     """Resample one window for each affine map. Beyond the frame, its edge repeats."""
-    channels = 1 if image.ndim == 2 else image.shape[2]
-    conversion = (_TO_GREY if grey else _TO_BGR).get(channels)
-    windows = np.empty((len(affines), size[1], size[0], *(() if grey else (3,))), np.uint8)
-    for number, affine in enumerate(affines.tolist()):
-        if conversion is None:
-            _resample(image, affine, size, windows[number])
-        else:
-            cv2.cvtColor(_resample(image, affine, size, None), conversion, windows[number])
-    return windows
-
-
-def _resample(image: Bytes, affine: Affine, size: tuple[int, int], out: Bytes | None) -> cv2.typing.MatLike:
-    (xx, xy, left), (yx, yy, top) = affine
-    if abs(xx * yy - xy * yx) <= _COARSE**2:
-        return _warp(image, affine, size, out, cv2.INTER_LINEAR)
-    halved = (xx / 2, xy / 2, left), (yx / 2, yy / 2, top)
-    doubled = _warp(image, halved, (2 * size[0], 2 * size[1]), None, cv2.INTER_NEAREST)
-    return cv2.resize(doubled, size, out, interpolation=cv2.INTER_AREA)
-
-
-def _warp(
-    image: Bytes, affine: Affine, size: tuple[int, int], out: Bytes | None, how: int
-) -> cv2.typing.MatLike:
-    (xx, xy, left), (yx, yy, top) = affine
-    # OpenCV puts a pixel's centre, not its corner, on whole coordinates.
-    centred = np.array(((xx, xy, left + (xx + xy - 1) / 2), (yx, yy, top + (yx + yy - 1) / 2)))
-    return cv2.warpAffine(image, centred, size, out, how | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
+    height, width = image.shape[:2]
+    depth = image.size // (height * width)
+    line = width * depth
+    if (
+        not image.flags.c_contiguous
+        and image[0].flags.c_contiguous
+        and line < image.strides[0] < 2**31 / height
+    ):
+        line = image.strides[0]  # a crop, or a decoder's padded rows: read in place
+        memory = as_strided(image, ((height - 1) * line + width * depth,), (1,))
+    else:
+        memory = image.ravel()
+    if min(height, width) < 2 or depth not in (1, 3, 4) or memory.dtype.char != "B" or len(memory) >> 31:
+        raise ValueError(f"a window cannot be cut from {image.dtype} shaped {image.shape}")
+    windows = np.empty((len(affines), size[1], size[0], 1 if grey else 3), np.uint8)
+    resample(memory, width, height, depth, line, affines, windows)
+    return windows[..., 0] if grey else windows

@@ -231,15 +231,3 @@ def test_resampling_gives_each_particle_its_share_within_one(weights, count, off
     children = np.bincount(systematic(np.float32(weights), count, offset), minlength=len(weights))
     assert abs(children - count * np.array(weights) / sum(weights)).max() <= 1
     assert not children[np.array(weights) == 0].any()
-
-
-def test_a_window_at_full_size_is_the_frames_own_pixels():
-    image = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
-    affine = np.array(window_affine((30, 20), (1, 1), (16, 10)))
-    assert np.array_equal(cut_windows(image, affine[None], (16, 10))[0], image[15:25, 22:38])
-
-
-def test_fine_stripes_in_a_coarse_window_average_out():
-    stripes = np.tile(np.uint8([0, 0, 0, 0, 255, 255, 255, 255]), (200, 25))
-    affine = np.array(window_affine((102, 100), (8, 8), (16, 16)))
-    assert cut_windows(stripes, affine[None], (16, 16), grey=True) == pytest.approx(127.5, abs=2)

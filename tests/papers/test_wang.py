@@ -79,7 +79,7 @@ def two_steps(second, **settings):
     """The model of the first frame, the outputs of the second, and which features stayed."""
     steps = Setup(settings=settings).watch("wang2005", [SCENE.frame(0), second], [SCENE.box(0)])
     (_, first), (_, made) = steps
-    before, after = (outputs["reselect"]["ensembles"][0] for outputs in (first, made))
+    before, after = (outputs["reselect.ensembles"][0] for outputs in (first, made))
     assert len(before.features) == len(set(after.features))
     return before, made, np.isin(before.features, after.features)
 
@@ -96,9 +96,9 @@ def test_a_threat_replaces_three_features_in_ten_and_then_scores_less():
     }
     _, made, stayed = two_steps(image, **wide)
     assert stayed.sum() == int(0.7 * len(stayed))
-    threatening = made["assess"]["beliefs"][0].threatening
-    after = made["reselect"]["ensembles"][0].score(made["scoring"]["observations"][0].corners)
-    before = made["scoring"]["scores"][0].values
+    threatening = made["assess.beliefs"][0].threatening
+    after = made["reselect.ensembles"][0].score(made["scoring.observations"][0].corners)
+    before = made["scoring.scores"][0].values
     assert after[threatening].max() < before[threatening].max() - 0.05 and after.max() > 0.95
     assert two_steps(image, **wide, **{"reselect.against_threats": False})[2].all()
 
@@ -108,6 +108,6 @@ def test_a_changed_appearance_replaces_exactly_the_failing_features():
     assert two_steps(image, **{"reselect.against_threats": False})[2].all()
     image[y : y + h // 2, x : x + w] = 255 - image[y : y + h // 2, x : x + w]
     before, made, stayed = two_steps(image, **{"reselect.against_threats": False})
-    centre = made["assess"]["beliefs"][0].box.centre
-    failed = failing(before, made["integral"]["grey_integrals"][0].observe_around(0, centre, JITTER))
+    centre = made["assess.beliefs"][0].box.centre
+    failed = failing(before, made["integral.grey_integrals"][0].observe_around(0, centre, JITTER))
     assert failed.any() and (stayed == ~failed).all()

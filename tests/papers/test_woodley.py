@@ -115,9 +115,7 @@ def cover(shares, **settings):
             image[:] = 0
         image[y : y + round(share * h), x : x + w] = 0
     steps = [made for _, made in Setup(settings=settings).watch("woodley2007", images, [BOX])]
-    return [made["occlusion"]["tracks"][0] for made in steps], [
-        made["reselect"]["ensembles"][0] for made in steps
-    ]
+    return [made["occlusion.tracks"][0] for made in steps], [made["reselect.ensembles"][0] for made in steps]
 
 
 @pytest.mark.parametrize("updates", [10, 200])
