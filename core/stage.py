@@ -52,10 +52,10 @@ class _HashedSeed(ISeedSequence):
     """NumPy's own `SeedSequence` takes longer to make than a step's numbers take to draw."""
 
     def __init__(self, text: str) -> None:
-        self._text = text.encode()
+        self._digest = hashlib.blake2s(text.encode()).digest()  # 32 bytes, as PCG64 takes
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> NDArray[Any]:
-        return np.frombuffer(hashlib.shake_128(self._text).digest(n_words * np.dtype(dtype).itemsize), dtype)
+        return np.frombuffer(self._digest, dtype, n_words)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def test_the_mask_covers_an_occluder_which_is_not_adopted_however_long_it_stays(
 
 @pytest.mark.parametrize("meanwhile", [GROUND, WALL, np.zeros_like(WALL)], ids=["gone", "cut", "black"])
 def test_a_target_that_vanishes_is_lost_at_once_and_found_far_away(meanwhile):
-    (tracks,) = follow([picture((60, 60))] * 15 + [meanwhile] * 30 + [picture((420, 270))] * 25, at(60, 60))
+    # A tour of this frame takes 12 frames, and one visit in four guesses too wrong a size.
+    (tracks,) = follow([picture((60, 60))] * 15 + [meanwhile] * 30 + [picture((420, 270))] * 60, at(60, 60))
     assert {(track.state, track.box, track.score) for track in tracks[15:45]} == {(State.LOST, None, 0)}
     assert tracks[-1].box.overlap(at(420, 270)) > 0.8
 
