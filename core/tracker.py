@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from haartrack.direct import Pipeline
 from haartrack.errors import InputError
 from haartrack.graph import Graph, load_graph
+from haartrack.jit import load_kernels
 from haartrack.pixels import Pixels
 from haartrack.roster import Roster
 from haartrack.values import Box, Command, Frame, PerTarget, Track
@@ -27,6 +28,12 @@ def as_box(numbers: ArrayLike) -> Box:
     except (TypeError, ValueError):
         shown = " ".join(repr(numbers).split())[:60]
         raise InputError(f"a box is four numbers, x, y, w, h; got {shown}") from None
+
+
+def _ready_graph(pipeline: str | os.PathLike[str], settings: Mapping[str, Any] | None) -> Graph:
+    graph = load_graph(pipeline, settings).without_sinks()
+    load_kernels()  # now, or some update would wait for one that is seldom needed
+    return graph
 
 
 class _Clip:
@@ -65,7 +72,7 @@ class Tracker:
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._graph = load_graph(pipeline, settings).without_sinks()
+        self._graph = _ready_graph(pipeline, settings)
         self._seed = seed
         self._clip: _Clip | None = None
         self.result: Track | None = None
@@ -105,7 +112,7 @@ class MultiTracker:
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        self._clip = _Clip(load_graph(pipeline, settings).without_sinks(), seed)
+        self._clip = _Clip(_ready_graph(pipeline, settings), seed)
 
     def update(
         self,

@@ -28,3 +28,16 @@ def test_the_cache_is_used_until_a_helper_in_another_file_changes(tmp_path):
 
     (tmp_path / "main.py").write_text(KERNEL)
     assert [run(2), run(2), run(3)] == [["compiling", "20"], ["20"], ["compiling", "30"]]
+
+
+def test_no_update_waits_for_a_kernel():
+    script = """
+import haartrack, numpy
+from numba.core import event
+tracker = haartrack.Tracker()
+image = numpy.random.default_rng(0).integers(0, 256, (90, 120, 3), numpy.uint8)
+with event.install_recorder("numba:compiler_lock") as loads:
+    tracker.init(image, (40, 30, 30, 30))
+    print(all(tracker.update(image)[0] for _ in range(8)), len(loads.buffer))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "0"]

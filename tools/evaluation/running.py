@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from haartrack.errors import HaartrackError, InputError
-from haartrack.jit import load_kernels
 from haartrack.tools.evaluation.clips import Clip
 from haartrack.tools.evaluation.metrics import Run
 from haartrack.tools.evaluation.trackers import Entrant
@@ -34,7 +33,6 @@ class Results:
 
 def follow(entrant: Entrant, clip: Clip, seed: int = 0) -> Run:
     """Track one clip, timing `update` alone. A frame on which the tracker raises is a frame it has lost."""
-    load_kernels()  # or the first update to need each would be charged for it
     tracker, images = entrant.make(seed), clip.images()
     boxes, claimed, scores, seconds = [clip.truth.boxes[0]], [True], [math.nan], []
     error = None
