@@ -34,8 +34,7 @@ class GreyIntegrals:
         (across, _, left), (_, down, top) = self.affines[window].tolist()
         corner = round((centre[0] - left) / across - SIDE / 2), round((centre[1] - top) / down - SIDE / 2)
         _, height, width = self.tables.shape
-        places = np.full((len(offsets), 3), window, np.int32)
-        places[:, 1:] = np.minimum(np.maximum(offsets + corner, 0), (width - SIDE - 1, height - SIDE - 1))
+        places = _around(window, *corner, offsets, width - SIDE - 1, height - SIDE - 1)
         return read_corners(self.tables, places)
 
 
@@ -69,3 +68,13 @@ def _place(boxes: Floats2, window: Ints1, affines: Doubles3, places: Out[Ints2])
                 return False
             places[n, 1 + axis] = np.rint(corner)
     return True
+
+
+@kernel
+def _around(window: int, left: int, top: int, offsets: Ints2, last_left: int, last_top: int) -> Ints:
+    places = np.empty((len(offsets), 3), np.int32)
+    for n in range(len(offsets)):
+        places[n, 0] = window
+        places[n, 1] = min(max(left + offsets[n, 0], 0), last_left)
+        places[n, 2] = min(max(top + offsets[n, 1], 0), last_top)
+    return places

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from haartrack.jit import Floats1, Floats2, Floats3, Ints1, Ints2, Out, inline, kernel
+from haartrack.jit import Bools2, Floats1, Floats2, Floats3, Ints1, Ints2, Out, inline, kernel
+from haartrack.stages.kernels.vectors import LANES, load, splat, total
 from haartrack.values import Bools, Floats, Ints
 
 CELLS = 12  # along each side of the lattice
@@ -78,14 +79,7 @@ def dictionary() -> Dictionary:
 
 def covered(features: Ints, mask: Bools) -> Floats:
     """The share of each feature's support that lies under `mask`, a grid of any size over the box."""
-    x, y, w, h = dictionary().rectangles[features].T
-    rows, columns = (np.rint(np.linspace(0, size, CELLS + 1)).astype(int) for size in mask.shape)
-    sums = np.zeros((mask.shape[0] + 1, mask.shape[1] + 1), np.float32)
-    sums[1:, 1:] = mask.cumsum(axis=0).cumsum(axis=1)
-    top, bottom, left, right = rows[y], rows[y + h], columns[x], columns[x + w]
-    under = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-    shares: Floats = under / np.maximum((bottom - top) * (right - left), 1).astype(np.float32)
-    return shares
+    return _covered(dictionary().rectangles.take(features, axis=0), mask)
 
 
 def read_corners(tables: Floats, places: Ints) -> Floats:
@@ -104,6 +98,11 @@ def feature_values(corners: Floats, features: Ints) -> Floats:
     return values.T
 
 
+def feature_moments(corners: Floats, features: Ints) -> Floats:
+    """(2, M): each feature's mean over the samples, and the sum of its squared deviations from that."""
+    return _feature_moments(*_checked(corners, features))
+
+
 def vote(corners: Floats, features: Ints, low: Floats, high: Floats, votes: Floats) -> Floats:
     """(N,): for each sample, the sum of the votes of the features whose value lies from `low` to `high`."""
     if not low.shape == high.shape == votes.shape == features.shape:
@@ -117,9 +116,24 @@ def _checked(corners: Floats, features: Ints) -> tuple[Floats, Ints, Ints, Float
     _, _, taps, weights = dictionary()
     if corners.shape[1:] != (CORNERS,):
         raise ValueError(f"a sample has {CORNERS} corners")
-    if features.dtype != np.int32 or features.view(np.uint32).max(initial=0) >= len(taps):
-        raise ValueError("a feature is not in the dictionary")
     return np.ascontiguousarray(corners.T), features, taps, weights
+
+
+@kernel
+def _covered(rectangles: Ints2, mask: Bools2) -> Floats:
+    height, width = mask.shape
+    sums = np.zeros((height + 1, width + 1), np.int32)
+    for row, column in np.ndindex(height, width):
+        before = sums[row, column + 1] + sums[row + 1, column] - sums[row, column]
+        sums[row + 1, column + 1] = before + mask[row, column]
+    shares = np.empty(len(rectangles), np.float32)
+    for n in range(len(shares)):
+        x, y, w, h = to_fixed_tuple(rectangles[n], 4)
+        left, right = (x * width + CELLS // 2) // CELLS, ((x + w) * width + CELLS // 2) // CELLS
+        top, bottom = (y * height + CELLS // 2) // CELLS, ((y + h) * height + CELLS // 2) // CELLS
+        under = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        shares[n] = under / max((bottom - top) * (right - left), 1)
+    return shares
 
 
 @kernel
@@ -141,10 +155,19 @@ def _read_corners(tables: Floats3, places: Ints2, corners: Out[Floats2]) -> bool
 
 
 @inline
-def _evaluate(corners: Floats2, taps: Ints1, weights: Floats1, first: int, values: Floats1) -> None:
+def _check(features: Ints1, taps: Ints2) -> None:
+    for feature in features:
+        if not 0 <= feature < len(taps):
+            raise ValueError("a feature is not in the dictionary")
+
+
+@inline
+def _evaluate(
+    corners: Floats2, feature: int, taps: Ints2, weights: Floats2, first: int, values: Floats1
+) -> None:
     """One feature on the samples from `first` on. Spelt out, because only then is the loop vectorised."""
-    a, b, c, d, e, f, g, h, i = to_fixed_tuple(taps, _TAPS)
-    w = to_fixed_tuple(weights, _TAPS)
+    a, b, c, d, e, f, g, h, i = to_fixed_tuple(taps[feature], _TAPS)
+    w = to_fixed_tuple(weights[feature], _TAPS)
     for n in range(len(values)):
         z = np.uint64(first + n)
         values[n] = (
@@ -158,8 +181,34 @@ def _evaluate(corners: Floats2, taps: Ints1, weights: Floats1, first: int, value
 def _feature_values(
     corners: Floats2, features: Ints1, taps: Ints2, weights: Floats2, values: Out[Floats2]
 ) -> None:
+    _check(features, taps)
     for m, feature in enumerate(features):
-        _evaluate(corners, taps[feature], weights[feature], 0, values[m])
+        _evaluate(corners, feature, taps, weights, 0, values[m])
+
+
+@kernel
+def _feature_moments(corners: Floats2, features: Ints1, taps: Ints2, weights: Floats2) -> Floats:
+    _check(features, taps)
+    count, moments = corners.shape[1], np.empty((2, len(features)), np.float32)
+    # Blank samples fill the last vector. Every feature is 0 on them.
+    padded = np.zeros((CORNERS + 1, count + -count % LANES), np.float32)
+    for sample in range(count):
+        padded[CORNERS, sample] = 1
+        for corner in range(CORNERS):
+            padded[corner, sample] = corners[corner, sample]
+    used, samples = padded[CORNERS].reshape(-1, LANES), np.empty(padded.shape[1], np.float32)
+    values = samples.reshape(-1, LANES)
+    for m, feature in enumerate(features):
+        _evaluate(padded, feature, taps, weights, 0, samples)
+        sums = squares = splat(0)
+        for n in range(len(values)):
+            sums += load(values, n)
+        mean = total(sums) / np.float32(count)
+        for n in range(len(values)):
+            deviations = load(values, n) - load(used, n) * mean
+            squares += deviations * deviations
+        moments[0, m], moments[1, m] = mean, total(squares)
+    return moments
 
 
 @kernel
@@ -173,12 +222,13 @@ def _vote(
     votes: Floats1,
     totals: Out[Floats1],
 ) -> None:
+    _check(features, taps)
     buffer = np.empty(_CHUNK, np.float32)
     for first in range(0, len(totals), _CHUNK):
-        total = totals[first : first + _CHUNK]
-        values = buffer[: len(total)]
+        some = totals[first : first + _CHUNK]
+        values = buffer[: len(some)]
         for m, feature in enumerate(features):
-            _evaluate(corners, taps[feature], weights[feature], first, values)
+            _evaluate(corners, feature, taps, weights, first, values)
             least, most, weight = low[m], high[m], votes[m]
-            for n in range(len(total)):
-                total[n] += weight * np.float32((least <= values[n]) & (values[n] <= most))
+            for n in range(len(some)):
+                some[n] += weight * np.float32((least <= values[n]) & (values[n] <= most))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from haartrack.jit import Floats1, inline, kernel
+from haartrack.jit import Floats1, inline
 from haartrack.values import Ints
 
 
@@ -23,9 +23,3 @@ def draw_parents(weights: Floats1, count: int, offset: float) -> Ints:
             reached += weights[parent]
         parents[child] = parent
     return parents
-
-
-@kernel
-def systematic(weights: Floats1, count: int, offset: float) -> Ints:
-    """`draw_parents`, for Python to call."""
-    return draw_parents(weights, count, offset)

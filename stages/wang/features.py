@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haartrack.stages.kernels.haar import CELLS, Kind, dictionary, feature_values
+from haartrack.stages.kernels.haar import CELLS, Kind, dictionary, feature_moments
 from haartrack.values import Floats, Ints
 
 BASE = 24  # pixels along the side of the base window
@@ -22,10 +22,7 @@ class Moments(NamedTuple):
 
 
 def moments(corners: Floats, features: Ints) -> Moments:
-    centre = corners.mean(axis=0, keepdims=True)
-    # A feature is linear in the corners, so centring them centres every feature.
-    deviations = feature_values(corners - centre, features)
-    return Moments(feature_values(centre, features)[0], np.einsum("nm,nm->m", deviations, deviations))
+    return Moments(*feature_moments(corners, features))
 
 
 @cache

@@ -7,11 +7,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from haartrack.jit import Floats2, kernel
+from haartrack.jit import Floats1, Floats2, kernel
 from haartrack.stage import Context
 from haartrack.stages.grey.proposal import Count, Proposal, grey_windows, kept_in_frame
 from haartrack.stages.kernels.haar import SIDE
-from haartrack.stages.kernels.resampling import systematic
+from haartrack.stages.kernels.resampling import draw_parents
 from haartrack.stages.wang.values import PARTICLES, Belief
 from haartrack.values import Box, Floats, Frame, Ints, Particles, PerTarget, Scores
 
@@ -22,7 +22,7 @@ MAX_REACH = 1.5  # of a side of the box: bounds the window of a very thin target
 class PredictionParams:
     count: Count = PARTICLES
     # Lengths are in units of √(w·h) of the target's box.
-    noise: Annotated[float, Meta(gt=0, le=1)] = 0.2  # higher follows jerks, but samples the peak more thinly
+    noise: Annotated[float, Meta(gt=0, le=1)] = 0.25  # higher follows jerks, but samples the peak more thinly
     reach: Annotated[float, Meta(gt=0, le=2)] = 0.6  # how far a particle may stray; higher costs time
     scale_step: Annotated[float, Meta(ge=1, le=1.25)] = 1.06  # between the three sizes that are tried
     variance_limit: Annotated[float, Meta(ge=0)] = 0.5  # of weights whose mean is 1; lower resamples sooner
@@ -82,6 +82,11 @@ def resample(cloud: Cloud, variance_limit: float, random: np.random.Generator) -
         return cloud
     parents = systematic(cloud.weights, count, random.random())
     return Cloud(cloud.boxes.take(parents, axis=0), np.ones(count, np.float32))
+
+
+@kernel
+def systematic(weights: Floats1, count: int, offset: float) -> Ints:
+    return draw_parents(weights, count, offset)
 
 
 @kernel

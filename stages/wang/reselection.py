@@ -124,7 +124,7 @@ def failing(model: Ensemble, positives: Floats) -> Bools:
 
 def _mean(corners: Floats) -> Floats:
     """(1, CORNERS): a sample on which every feature has its mean over these, since features are linear."""
-    return np.asarray(np.add.reduce(corners, keepdims=True) / len(corners), np.float32)
+    return np.asarray(np.einsum("nc->c", corners)[None] / len(corners), np.float32)
 
 
 def _negative(seen: Floats, particles: Ints, pool: Ints, limit: int) -> Moments:

@@ -88,3 +88,13 @@ def test_the_share_of_a_feature_under_a_mask():
     x, _, w, _ = haar.dictionary().rectangles.T
     shares = haar.covered(FEATURES, mask)
     assert (shares[x + w <= 6] == 1).all() and (shares[x >= 6] == 0).all() and (shares[w == 12] == 0.5).all()
+
+
+@given(st.integers(0, 2**32), st.integers(1, 70))
+def test_the_moments_match_numpy_for_any_number_of_samples(seed, count):
+    random = np.random.default_rng(seed)
+    corners = haar.read_corners(INTEGRALS[0].tables, random.integers(0, (2, 43, 23), (count, 3), np.int32))
+    features = random.choice(FEATURES, 20)
+    values = haar.feature_values(corners, features).astype(float)
+    expected = values.mean(axis=0), values.var(axis=0) * count
+    np.testing.assert_allclose(haar.feature_moments(corners, features), expected, rtol=1e-4, atol=0.01)
