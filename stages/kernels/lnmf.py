@@ -44,20 +44,27 @@ class Factorisation:
         self.bases, self._samples = bases, samples
         self._coefficients = np.sqrt(bases.T @ samples + _TINY)
 
-    @one_blas_thread()
     def improve(self, updates: int) -> Floats:
-        """Returns the bases. Each update is
+        """Returns the bases."""
+        with one_blas_thread():
+            for _ in range(updates):
+                self.update_coefficients()
+                self.update_bases()
+        return self.bases
 
-        H ← √(H ⊙ Bᵀ(X ⊘ BH)),   B ← B ⊙ (X ⊘ BH)Hᵀ ⊘ 1Hᵀ,   then B's columns are scaled to sum to 1.
-        """
-        samples, bases, coefficients = self._samples, self.bases, self._coefficients
-        for _ in range(updates):
-            coefficients = np.sqrt(coefficients * (bases.T @ (samples / (bases @ coefficients))) + _TINY)
-            # The division by 1Hᵀ scales whole columns, which the last step undoes.
-            bases = bases * ((samples / (bases @ coefficients)) @ coefficients.T) + _TINY
-            bases = np.maximum(bases / bases.sum(axis=0), _TINY)
-        self.bases, self._coefficients = bases, coefficients
-        return bases
+    def update_coefficients(self) -> None:
+        """H ← √(H ⊙ Bᵀ(X ⊘ BH))"""
+        self._coefficients = np.sqrt(self._coefficients * (self.bases.T @ self._ratios()) + _TINY)
+
+    def update_bases(self) -> None:
+        """B ← B ⊙ (X ⊘ BH)Hᵀ ⊘ 1Hᵀ, and then B's columns are scaled to sum to 1."""
+        # The division by 1Hᵀ scales whole columns, which the last step undoes.
+        bases = self.bases * (self._ratios() @ self._coefficients.T) + _TINY
+        self.bases = np.maximum(bases / bases.sum(axis=0), _TINY)
+
+    def _ratios(self) -> Floats:
+        rebuilt: Floats = self.bases @ self._coefficients
+        return np.divide(self._samples, rebuilt, rebuilt)
 
 
 @one_blas_thread()

@@ -12,7 +12,7 @@ from haartrack.stages.woodley.appearance import PIXELS, LocalModel
 from haartrack.stages.woodley.patches import View
 from haartrack.stages.woodley.search import Response
 from haartrack.stages.woodley.storage import read_model
-from haartrack.stages.woodley.training import Training
+from haartrack.stages.woodley.training import Training, starting_bases
 from haartrack.values import PerTarget, State, Track, Windows
 
 
@@ -21,7 +21,7 @@ class OcclusionParams:
     detect: bool = True  # false leaves plain online boosting
     model: Path | None = None  # from `haartrack learn`, for every target; or else each learns its own
     frames: Annotated[int, Meta(ge=1, le=1000)] = 5  # the first frames, which a target's model is learnt from
-    updates: Annotated[int, Meta(ge=0, le=10_000)] = 10  # of LNMF; they are spread over the next ten frames
+    updates: Annotated[int, Meta(ge=0, le=10_000)] = 10  # of LNMF; each is spread over two frames
     least_likelihood: Annotated[float, Meta(ge=0)] = 2e-4  # θ_fg, per grey level; higher masks more
     least_area: Annotated[int, Meta(ge=0, le=PIXELS)] = 60  # patch pixels; about two bases' supports
     # A target is lost while more than this is masked, and the classifier's confidence is below that.
@@ -35,6 +35,7 @@ class OutlierMap:
     def __init__(self, params: OcclusionParams, context: Context) -> None:
         self.params, self.context = params, context
         self.prior = read_model(params.model) if params.model else None
+        starting_bases()  # now, and not in the middle of a stream
         self.models: PerTarget[list[View] | Training | LocalModel] = {}  # each goes through these in turn
 
     def step(self, windows: PerTarget[Windows], responses: PerTarget[Response]) -> PerTarget[Track]:
@@ -52,7 +53,7 @@ class OutlierMap:
                 random = self.context.random(target, windows.step)
                 self.models[target] = Training(model, params.updates, random)
         elif isinstance(model, Training):
-            self.models[target], model = model.advance() or model, model.model
+            self.models[target], model = model.advance() or model, model.model or []
         if not params.detect or isinstance(model, list) or windows.given:
             return Track(response.box, response.confidence, State.TRACKED)
 

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
+from haartrack.jit import Floats1, Floats2, kernel
 from haartrack.stages.grey.proposal import Count, Proposal, grey_windows, kept_in_frame
 from haartrack.stages.kernels.haar import SIDE
-from haartrack.values import Box, Floats, Frame, Particles, PerTarget, Scores, Track, Windows
+from haartrack.values import Box, Floats, Frame, Ints, Particles, PerTarget, Scores, Track, Windows
 
 SURROUND = SIDE // 2  # window pixels from the target to its furthest negative examples
 
@@ -39,9 +40,7 @@ class SearchRegion:
             for target in frame.labels
         }
         for target, box in self.last.items():
-            boxes = np.empty((len(offsets), 4), np.float32)
-            for axis, (centre, side) in enumerate(zip(box.centre, box[2:], strict=True)):
-                boxes[:, axis], boxes[:, axis + 2] = centre + offsets[:, axis] * (side / SIDE), side
+            boxes = _boxes(offsets, *box.centre, box.w, box.h)
             proposal.particles[target] = Particles(boxes, np.zeros(len(boxes), np.int32))
             proposal.windows[target] = grey_windows(frame, box, (margin, margin), given=given.get(target))
         return proposal
@@ -78,14 +77,12 @@ class BestResponse:
 
     def _best(self, particles: Particles, scores: Scores, windows: Windows) -> Response:
         (across, _, left), (_, down, top) = windows.affines[0].tolist()
-        columns = np.rint((particles.boxes[:, 0] - left) / across).astype(np.intp)
-        rows = np.rint((particles.boxes[:, 1] - top) / down).astype(np.intp)
-        columns, rows = columns - columns.min(), rows - rows.min()
+        if particles.boxes.shape != (len(scores.values), 4):
+            raise ValueError("it needs one score for each particle")
+        maps, places = _maps(
+            particles.boxes, scores.values, left, top, across, down, *windows.pixels.shape[1:3]
+        )
         # Dividing by a blurred map of where the particles are allows for the gaps and the edges.
-        maps = np.zeros((2, rows.max() + 1, columns.max() + 1), np.float32)
-        places = rows * maps.shape[2] + columns
-        maps[0].put(places, scores.values)
-        maps[1].put(places, 1)
         confidence, cover = (
             cv2.GaussianBlur(one, (0, 0), self.params.smoothing).take(places) for one in maps
         )
@@ -93,6 +90,40 @@ class BestResponse:
         best = int(np.round(confidence / cover, 5).argmax())
         x, y = particles.boxes[best, :2].tolist()
         return Response(Box.around(x, y, across * SIDE, down * SIDE), min(float(scores.values[best]), 1.0))
+
+
+@kernel
+def _boxes(offsets: Floats2, x: float, y: float, w: float, h: float) -> Floats:
+    boxes = np.empty((len(offsets), 4), np.float32)
+    for n in range(len(boxes)):
+        boxes[n, 0], boxes[n, 1] = x + offsets[n, 0] * (w / SIDE), y + offsets[n, 1] * (h / SIDE)
+        boxes[n, 2], boxes[n, 3] = w, h
+    return boxes
+
+
+@kernel
+def _maps(
+    boxes: Floats2,
+    scores: Floats1,
+    left: float,
+    top: float,
+    across: float,
+    down: float,
+    height: int,
+    width: int,
+) -> tuple[Floats, Ints]:
+    """A picture of the particles' scores, one of where they are, and each particle's place in those."""
+    columns, rows = np.empty(len(boxes), np.int32), np.empty(len(boxes), np.int32)
+    for n in range(len(boxes)):
+        columns[n] = min(max(round((boxes[n, 0] - left) / across), 0), width)
+        rows[n] = min(max(round((boxes[n, 1] - top) / down), 0), height)
+    first_column, first_row = columns.min(), rows.min()
+    width, height = columns.max() - first_column + 1, rows.max() - first_row + 1
+    maps, places = np.zeros((2, height * width), np.float32), np.empty(len(boxes), np.int32)
+    for n in range(len(boxes)):
+        places[n] = place = (rows[n] - first_row) * width + columns[n] - first_column
+        maps[0, place], maps[1, place] = scores[n], 1
+    return maps.reshape(2, height, width), places
 
 
 @lru_cache(maxsize=4)

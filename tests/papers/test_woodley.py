@@ -1,16 +1,20 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
 
+from haartrack import Tracker
+from haartrack.stage import Context
 from haartrack.stages.kernels import haar
 from haartrack.stages.woodley.boosting import Booster, update_classifiers, update_selectors
 from haartrack.stages.woodley.mixture import Mixtures
+from haartrack.stages.woodley.selection import OnlineSelection, SelectionParams
 from haartrack.stages.woodley.training import Training
 from haartrack.tools.experiments.setup import Setup, as_frames
 from haartrack.tools.learning import view_of
 from haartrack.tools.scene import Scene
-from haartrack.values import State
+from haartrack.values import State, Track
 
 SCENE = Scene((320, 180), length=12)
 BOX = SCENE.box(0)
@@ -76,7 +80,7 @@ def test_a_weak_classifier_splits_the_running_means():
 def test_a_mixture_finds_two_modes():
     random = np.random.default_rng(0)
     samples = np.float32([*random.normal(20, 2, 1500), *random.normal(60, 4, 500)])[:, None]
-    mixtures = Mixtures.fit(samples, components=2, least_variance=1)
+    mixtures = Mixtures.start(samples, components=2, least_variance=1).refined(samples, 1, rounds=15)
     np.testing.assert_allclose(np.ravel(mixtures), [0.75, 0.25, 20, 60, 4, 16], rtol=0.12)
     assert mixtures.density(np.float32([20])) == pytest.approx(0.75 / 2 / math.sqrt(math.tau), rel=0.05)
 
@@ -133,13 +137,29 @@ def test_features_leave_the_mask_and_come_back(occluded):
     assert under[0] > 0 and under[1] == 0 and under[2] > 0
 
 
-def test_replacing_brings_in_new_features_and_deactivating_does_not():
-    used = {}
-    for way in ("replace", "deactivate"):
-        settings = {"reselect.occluded": way, "reselect.renewals": 0, "reselect.pool": 30}
-        _, models = cover([0] * 8 + [0.33] * 6, **settings)
-        used[way] = len({feature for model in models for feature in model.features})
-    assert used["deactivate"] <= 30 < used["replace"]
+@pytest.mark.parametrize("way", ["replace", "deactivate"])
+def test_replacing_brings_in_new_features_and_deactivating_does_not(way):
+    steps = [made for _, made in Setup().watch("woodley2007", [SCENE.frame(0)] * 2, [BOX])]
+    mask = np.arange(40)[:, None] < np.full(40, 16)
+    stage, pools = OnlineSelection(SelectionParams(renewals=0, occluded=way), Context()), []
+    for made, hidden in zip(steps, (None, mask), strict=True):
+        track = Track(BOX, 1.0, State.TRACKED, hidden)
+        stage.step(made["particles.windows"], made["integral.grey_integrals"], {0: track})
+        pools.append(stage.boosters[0].features)
+    under = haar.covered(pools[0], mask) > 0.5
+    assert under.any() and np.array_equal(pools[0] != pools[1], under & (way == "replace"))
+
+
+def test_a_tracker_copied_while_it_learns_its_model_carries_on_alike():
+    tracker = Tracker("woodley2007")
+    tracker.init(SCENE.frame(0), BOX)
+    for index in range(1, 12):
+        tracker.update(SCENE.frame(index))
+    twin = pickle.loads(pickle.dumps(tracker))
+    for index in range(12, 40):
+        image = SCENE.frame(index)
+        assert tracker.update(image) == twin.update(image)
+        assert np.array_equal(tracker.result.mask, twin.result.mask)
 
 
 def test_the_cached_classifier_waits_out_a_full_occlusion_and_regains_lock():
