@@ -1,9 +1,11 @@
 """The `haartrack` command. Each module of `commands` is one subcommand."""
 
 import atexit
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 from typing import NoReturn
@@ -16,6 +18,7 @@ _THREAD_COUNTS = (
     "OPENCV_FOR_THREADS_NUM",
     "VECLIB_MAXIMUM_THREADS",
 )
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from <malloc.h>
 
 
 def main() -> NoReturn:
@@ -25,6 +28,7 @@ def main() -> NoReturn:
     # Importing numba makes many objects that all stay. The collector need not look them over, now or at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    _keep_freed_memory()
     if logging.lastResort:  # it follows sys.stderr, so a warning appears above a progress bar
         logging.lastResort.setFormatter(logging.Formatter("haartrack: warning: %(message)s"))
     try:
@@ -33,3 +37,11 @@ def main() -> NoReturn:
         sys.exit(run_command(sys.argv[1:] or ["--help"]))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands a freed frame back to the system, and the next one pays for each of its pages again."""
+    if platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        set_option(_M_TRIM_THRESHOLD, 64 << 20)
