@@ -36,8 +36,8 @@ def script(setup: Setup) -> Findings:
 
 
 def decoding(setup: Setup) -> Findings:
-    """1080p H.264 on every core, in frames a second."""
-    video = setup.large
+    """The user's video, or else the scene as 1080p H.264, on every core, in frames a second."""
+    video = setup.long if setup.given else setup.large
     ours = time_command(run_command(setup, video)).rate
     yield {"work": "haartrack run, CSV only", "rate": figure(ours)}
     with av.open(video.path) as file:
@@ -46,7 +46,7 @@ def decoding(setup: Setup) -> Findings:
     rates["decoding to BGR"] = _rate(read_frames(video.path, threads=0))
     for work, rate in rates.items():
         yield {"work": work, "rate": figure(rate)}
-        yield Goal(f"A run's rate on 1080p against {work} alone", 100 * ours / rate, "%", at_least=70)
+        yield Goal(f"A run's rate on {video.name} against {work} alone", 100 * ours / rate, "%", at_least=70)
 
 
 def _rate(frames: Iterable[object]) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import cycle, islice, repeat
 from time import perf_counter
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 import psutil
 
 from haartrack.graph import load_graph
-from haartrack.jit import load_kernels
 from haartrack.tools.bench.findings import Findings, Goal, figure
 from haartrack.tools.bench.setup import SMALL, Setup
 from haartrack.tools.evaluation import Clip, Truth, choose, find_clips, follow, summarise
@@ -39,19 +38,30 @@ def scaling(setup: Setup) -> Findings:
     ) -> float:
         return float(1e3 * _updates(setup.pipeline, images, boxes, settings).mean() / len(boxes))
 
-    def with_target(pixels: int) -> float:
+    def with_target(pixels: int, backdrops: Iterable[Bytes] | None = None) -> float:
         zoom = pixels / box.h
-        return cost(_Zoomed(images, zoom), [Box(*np.multiply(box, zoom))])
+        zoomed = _Zoomed(images, zoom)
+        return cost(
+            _inset(zoomed, backdrops, (0, 0)) if backdrops else zoomed, [Box(*np.multiply(box, zoom))]
+        )
 
+    large = with_target(600)
+    ultra_hd = repeat(np.asarray(cv2.resize(images[0], _ULTRA_HD), np.uint8))
     corner = _ULTRA_HD[0] // 2, _ULTRA_HD[1] // 2
     pairs = [
         (
             "A 4K frame against 320x240",
             1.2,
-            cost(_inset(images, corner), [_moved(box, *corner)]),
+            cost(_inset(images, ultra_hd, corner), [_moved(box, *corner)]),
             cost(images, [box]),
         ),
-        ("A 600 px target against 30 px", 2, with_target(600), with_target(30)),
+        (
+            "A 600 px target against 30 px, in frames of one size",
+            2,
+            large,
+            with_target(30, _Zoomed(images, 600 / box.h)),
+        ),
+        ("The same, in frames 20 times as wide as the other's", 2, large, with_target(30)),
         (f"One of {len(tiles)} targets against one alone", 1, cost(mosaic, tiles), cost(mosaic, tiles[:1])),
         (
             f"{10 * count} particles against {count}",
@@ -77,7 +87,6 @@ def endurance(setup: Setup) -> Findings:
     """One tracker over lap after lap of the scene, after a tenth of the frames and after all."""
     scene, tenth = Scene(SMALL), round(setup.frames * _ENDURANCE / 10)
     images, tracker = cycle(list(scene)), MultiTracker(setup.pipeline)
-    load_kernels()
     tracker.update(next(images), add=[scene.box(0)])
     marks, start = [], perf_counter()
     for done, frames in (0, tenth), (tenth, 10 * tenth):
@@ -96,7 +105,6 @@ def _updates(
 ) -> Doubles:
     """The seconds of each update after the one that starts the targets."""
     tracker, seconds = MultiTracker(pipeline, settings=settings), []
-    load_kernels()
     for index, image in enumerate(images):
         start = perf_counter()
         tracker.update(image, add=() if index else boxes)
@@ -108,10 +116,10 @@ def _moved(box: Box, across: float, down: float) -> Box:
     return box._replace(x=box.x + across, y=box.y + down)
 
 
-def _inset(images: Sequence[Bytes], corner: tuple[int, int]) -> Iterator[Bytes]:
-    """Each picture at its own size in a 4K frame."""
-    frame, (left, top) = np.asarray(cv2.resize(images[0], _ULTRA_HD), np.uint8), corner
-    for image in images:
+def _inset(images: Iterable[Bytes], backdrops: Iterable[Bytes], corner: tuple[int, int]) -> Iterator[Bytes]:
+    """Each picture at its own size in a larger frame."""
+    left, top = corner
+    for image, frame in zip(images, backdrops, strict=False):
         frame[top : top + image.shape[0], left : left + image.shape[1]] = image
         yield frame
 
