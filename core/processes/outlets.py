@@ -56,30 +56,33 @@ class _Replayer:
         self._kept = layout.replayed
         self._arena = station.arena
         self._readers = [layout.reader_of(edge, link.receiver) for edge in link.arriving]
-        self._socket = station.bind(zmq.ROUTER, link.socket)
-        self._peer: bytes | None = None
+        self._socket = station.bind(zmq.ROUTER, link.socket, router_mandatory=1)
+        # A greeting may be read after that of the process that replaced its sender, so all are served.
+        self._peers: list[bytes] = []
         station.chores.append(self._greet)
 
     def send(self, data: bytes, cargo: list[Parcel]) -> None:
-        if self._peer is None:
+        if not self._peers:
             self._greet()
-        self._transmit(data)
+        self._peers = [peer for peer in self._peers if self._reaches(peer, data)]
         self._history.append((data, cargo))
         if len(self._history) > self._kept and data != END:
             for (slot, _), reader in zip(self._history.popleft()[1], self._readers, strict=True):
                 if self._arena and reader and slot is not None:
                     self._arena.free(slot, reader)
 
-    def _transmit(self, data: bytes) -> None:
-        if self._peer is not None:
-            self._socket.send(self._peer, sockets.MORE)
-            self._socket.send(data)
+    def _reaches(self, peer: bytes, data: bytes) -> bool:
+        try:
+            self._socket.send(peer, sockets.MORE)
+        except zmq.ZMQError:  # it has died
+            return False
+        self._socket.send(data)
+        return True
 
     def _greet(self) -> None:
         for peer, _ in sockets.arrived(self._socket):
-            self._peer = peer
-            for data, _ in self._history:
-                self._transmit(data)
+            if all(self._reaches(peer, data) for data, _ in self._history):
+                self._peers.append(peer)
 
 
 class Outlets:
