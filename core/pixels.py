@@ -79,7 +79,7 @@ class Pixels:
 
 
 def _packed(array: Bytes) -> Bytes:
-    """OpenCV reads crops in place, but would copy any other view once for every window cut from it."""
+    """Windows are cut from a crop in place, but any other view would be copied for every target."""
     if array.flags.c_contiguous or (array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes):
         return array
     if array.shape[2:] == (3,) and array.strides[2] == -1:  # rgb[..., ::-1], which NumPy copies slowly

@@ -95,16 +95,10 @@ class Outlets:
         links = [link for link in layout.links if link.sender == station.name]
         # The stage that can start soonest is served first.
         links.sort(key=lambda link: (nodes[link.receiver].is_sink, link.delay))
-        self._outlets = [
-            (
-                link.receiver,
-                [edge.key for edge in link.cargo],
-                _Replayer(station, link)
-                if layout.is_replaceable(nodes[link.receiver])
-                else _Outlet(station, link),
-            )
-            for link in links
-        ]
+        self._outlets: list[tuple[str, list[str], _Outlet | _Replayer]] = []
+        for link in links:
+            kind = _Replayer if layout.is_replaceable(nodes[link.receiver]) else _Outlet
+            self._outlets.append((link.receiver, [edge.key for edge in link.cargo], kind(station, link)))
         self._publisher = station.connect(zmq.PUSH, sockets.TAPS)
         self._tally = station.tally
         self._last: Stamp | None = None

@@ -8,6 +8,14 @@ from haartrack.values import Box
 from haartrack.values.appearance import Pose
 
 _SMALLEST = 6.0  # pixels on a side, below which a box stops shrinking
+# The shares of a fit's step that are taken, and the most that one frame may change.
+_MOVE = 0.5
+_GROW_AGREED, _GROW_MEAN, _MOST_GROWTH = 0.85, 0.05, 0.08  # in log size
+_STRETCH, _MOST_STRETCH = 0.08, 0.007
+_TURN, _TURN_BOOST, _LARGE_TURN, _MOST_TURN = 0.45, 25, 0.05, 0.15  # in radians
+_GUESS, _MOST_GUESSED = 0.6, 0.15
+_PULL = 0.03  # a frame, back to the first aspect and to upright
+_SPIN_RATE, _SPIN_KEPT, _SPIN_FREES = 0.3, 0.65, 30
 
 
 @dataclass
@@ -23,12 +31,12 @@ class Shaper:
         """
         first, (cx, cy, w, h, angle), gain = self.first, pose, max(likeness, 0.0) + 0.1
         agreed, mean = sorted((fit.wider, fit.taller, 0.0))[1], (fit.wider + fit.taller) / 2
-        grow = _limit(gain * (0.85 * agreed + 0.05 * mean), 0.08)
-        stretch = _limit(0.08 * gain * (fit.wider - fit.taller), 0.007)
+        grow = _limit(gain * (_GROW_AGREED * agreed + _GROW_MEAN * mean), _MOST_GROWTH)
+        stretch = _limit(_STRETCH * gain * (fit.wider - fit.taller), _MOST_STRETCH)
         if crowded:
             grow, stretch = min(grow, grow / 2), 0.0
-        stretch -= 0.03 * math.log(w / h * first.h / first.w)
-        right, down = 0.5 * gain * fit.right * w, 0.5 * gain * fit.down * h
+        stretch -= _PULL * math.log(w / h * first.h / first.w)
+        right, down = _MOVE * gain * fit.right * w, _MOVE * gain * fit.down * h
         cos, sin = math.cos(angle), math.sin(angle)
         return Pose(
             cx + cos * right - sin * down,
@@ -40,7 +48,7 @@ class Shaper:
 
     def accept(self, turned: float) -> None:
         """Take note of how far the box has turned since the last frame."""
-        self.spin += 0.3 * (turned - self.spin)
+        self.spin += _SPIN_RATE * (turned - self.spin)
 
     def _turn(self, pose: Pose, measured: float, gain: float) -> float:
         """A spin is carried forward, and only a box that has stopped spinning tends back upright.
@@ -48,15 +56,16 @@ class Shaper:
         A large turn is always measured too small, since the background in the box does not turn. And a long,
         thin target, such as a person, more often leans than turns.
         """
-        gain *= (0.45 + 25 * min(abs(measured), 0.05)) * min(pose.w / pose.h, pose.h / pose.w) ** 2
-        upright = 0.03 * math.exp(-30 * abs(self.spin)) * math.sin(pose.angle)
-        return _limit(gain * measured, 0.15) + 0.65 * self.spin - upright
+        squareness = min(pose.w / pose.h, pose.h / pose.w)
+        gain *= (_TURN + _TURN_BOOST * min(abs(measured), _LARGE_TURN)) * squareness**2
+        upright = _PULL * math.exp(-_SPIN_FREES * abs(self.spin)) * math.sin(pose.angle)
+        return _limit(gain * measured, _MOST_TURN) + _SPIN_KEPT * self.spin - upright
 
 
 def nudge(pose: Pose, fit: Fit) -> Pose:
     """A whole step in size and angle, for a pose that was only guessed."""
-    scale = math.exp(_limit(0.6 * (fit.wider + fit.taller), 0.15))
-    return Pose(pose.cx, pose.cy, pose.w * scale, pose.h * scale, pose.angle + _limit(fit.turned, 0.15))
+    scale = math.exp(_limit(_GUESS * (fit.wider + fit.taller), _MOST_GUESSED))
+    return Pose(pose.cx, pose.cy, pose.w * scale, pose.h * scale, pose.angle + _limit(fit.turned, _MOST_TURN))
 
 
 def _limit(value: float, bound: float) -> float:

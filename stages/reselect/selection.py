@@ -19,6 +19,7 @@ _COLOUR_SHARE = 0.6  # of the score
 _COLOUR_CONTRAST = 0.7  # the usual value of the colour feature on a target
 _DOUBT = 0.09  # scatter that every feature is assumed to have; more towards the rim, where background shows
 _SWAY = 3.0  # how much a feature's variance on the target counts
+_MIRRORED, _REVERSED, _REVERSED_AT_RIM, _TILTED = 0.3, 0.1, 0.25, 0.1  # the shares in `_generalise`
 
 _LEARNT = np.array([[1.0] * COLOUR + [0.0]], np.float32)
 _mirrored = permutation(
@@ -81,9 +82,9 @@ def _generalise(template: Floats3) -> Floats:
         for column in range(columns):
             x, y = (2 * column + 1) / columns - 1, (2 * row + 1) / rows - 1
             cell = load(template, (2 * row + 1, 2 * column + 1))
-            cell += (_mirrored(load(template, (2 * row + 1, 2 * (columns - column) - 1))) - cell) * 0.3
-            cell += (_reversed(cell) - cell) * (0.1 + 0.25 * min(x * x + y * y, 1.0))
-            cell += (_turned_back(cell) + _turned_on(cell) - cell * 2) * 0.1
+            cell += (_mirrored(load(template, (2 * row + 1, 2 * (columns - column) - 1))) - cell) * _MIRRORED
+            cell += (_reversed(cell) - cell) * (_REVERSED + _REVERSED_AT_RIM * min(x * x + y * y, 1.0))
+            cell += (_turned_back(cell) + _turned_on(cell) - cell * 2) * _TILTED
             store(cells, (row, column), cell * load(_LEARNT, 0))
     return cells
 
