@@ -47,13 +47,14 @@ class _Outlet:
 class _Replayer:
     """Keeps a link's last messages, and sends them again to each process that takes up its other end.
 
-    That process holds no slot of the arena itself: they are freed from here, as a message is forgotten.
+    That process holds no slot of the arena itself: they are freed from here, once it must be done with them.
     """
 
     def __init__(self, station: Station, link: Link) -> None:
         layout = station.layout
-        self._history: deque[tuple[bytes, list[Parcel]]] = deque()
-        self._kept = layout.replayed
+        self._history: deque[bytes] = deque()
+        self._lent: deque[list[Parcel]] = deque()
+        self._kept = self._lent_for = layout.replayed  # steps
         self._arena = station.arena
         self._readers = [layout.reader_of(edge, link.receiver) for edge in link.arriving]
         self._socket = station.bind(zmq.ROUTER, link.socket, router_mandatory=1)
@@ -65,9 +66,14 @@ class _Replayer:
         if not self._peers:
             self._greet()
         self._peers = [peer for peer in self._peers if self._reaches(peer, data)]
-        self._history.append((data, cargo))
-        if len(self._history) > self._kept and data != END:
-            for (slot, _), reader in zip(self._history.popleft()[1], self._readers, strict=True):
+        self._history.append(data)
+        if data == END:
+            return
+        if len(self._history) > self._kept:
+            self._history.popleft()
+        self._lent.append(cargo)
+        if len(self._lent) > self._lent_for:
+            for (slot, _), reader in zip(self._lent.popleft(), self._readers, strict=True):
                 if self._arena and reader and slot is not None:
                     self._arena.free(slot, reader)
 
@@ -81,8 +87,10 @@ class _Replayer:
 
     def _greet(self) -> None:
         for peer, _ in sockets.arrived(self._socket):
-            if all(self._reaches(peer, data) for data, _ in self._history):
+            if all(self._reaches(peer, data) for data in self._history):
                 self._peers.append(peer)
+            if self._history:  # new steps may be sent while it still reads the oldest
+                self._lent_for = 2 * self._kept
 
 
 class Outlets:

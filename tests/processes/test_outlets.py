@@ -1,14 +1,21 @@
 """What a stage sends to one that can be replaced."""
 
+import sys
+
+import numpy as np
+import pytest
 import zmq
 
 from haartrack.graph import load_graph
 from haartrack.processes import RunOptions, sockets
+from haartrack.processes.arena import MIN_BYTES, Arena
+from haartrack.processes.codec import edge_decoder
 from haartrack.processes.envelope import Stamp, unseal
 from haartrack.processes.folder import claim
-from haartrack.processes.layout import Layout
+from haartrack.processes.layout import WINDOW, Layout
 from haartrack.processes.outlets import Outlets
 from haartrack.processes.station import Post, Station
+from haartrack.values import PerTarget
 from support import toys
 from support.screens import wait_for
 
@@ -34,3 +41,26 @@ def test_every_process_that_greets_gets_the_last_steps_and_then_the_new_ones():
         send(20)
         steps = [unseal(living.recv())[0].step for _ in range(layout.replayed + 1)]
         assert steps == list(range(20 - layout.replayed, 21))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory is shared only on Linux")
+def test_what_is_sent_again_stays_intact_while_the_sender_runs_ahead():
+    with claim(None) as folder, sockets.open_context() as context:
+        layout = Layout(load_graph(toys.GRAPH), 0, RunOptions(), folder, shared=False)
+        arena = Arena(len(layout.outputs), readers=4)
+        station = Station(Post("integral", layout, arena), context)
+        outlets, (link,) = Outlets(station), (link for link in layout.links if link.sender == "integral")
+
+        def send(steps):
+            for step in steps:
+                table = toys.Table(np.full(MIN_BYTES, step), (0.0, 0.0))
+                outlets.send(Stamp(step, step, None, 0.0, [], [], False), {"integral.tables": {0: table}}, {})
+
+        send(range(40))
+        socket = station.connect(zmq.DEALER, link.socket, probe_router=1)
+        wait_for(lambda: station.idle() or socket.poll(10))
+        send(range(40, 40 + WINDOW))
+        for _ in range(layout.replayed + WINDOW):
+            stamp, ((slot, data),) = unseal(socket.recv())
+            table = edge_decoder(PerTarget[toys.Table], arena.unleased)(data)[0]
+            assert slot is not None and (table.sums == stamp.step).all()
