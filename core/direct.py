@@ -10,6 +10,7 @@ from haartrack.calls import Call, Chain, close_stage
 from haartrack.errors import blame
 from haartrack.feed import Feed
 from haartrack.graph import Graph
+from haartrack.jit import load_kernels
 from haartrack.stage import Send
 from haartrack.values import Frame, PerTarget, Request, Track
 
@@ -51,6 +52,7 @@ def run_direct(
 ) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
     """Yield each step once every sink has had it. Put `Playback.STOP` in `requests` to end early."""
     requests = SimpleQueue() if requests is None else requests
+    load_kernels()  # or a live source would run on while the first steps wait for them
     name = graph.source.name
     source = graph.source.build(seed, requests.put)
     try:

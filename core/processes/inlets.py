@@ -35,10 +35,8 @@ class _Inlet:
             parcels[edge.key] = None, Raw(seal(port.empty()))
             if reader := layout.reader_of(edge, station.name):
                 shared = (arena.unleased if replaceable else Reader(arena, reader).lease) if arena else None
-                values[edge.key], self._decoders[edge.key] = (
-                    port.empty(),
-                    edge_decoder(port.annotation, shared),
-                )
+                self._decoders[edge.key] = edge_decoder(port.annotation, shared)
+                values[edge.key] = port.empty()
         if replaceable:  # it announces itself on each new connection
             self._socket = station.connect(zmq.DEALER, link.socket, immediate=1, probe_router=1)
         else:

@@ -30,19 +30,19 @@ def window_affine(
 def cut_windows(image: Bytes, affines: Doubles, size: tuple[int, int], grey: bool = False) -> Bytes:
     """Resample one window for each affine map. Beyond the frame, its edge repeats."""
     height, width = image.shape[:2]
-    depth = image.size // (height * width)
-    line = width * depth
-    if (
-        not image.flags.c_contiguous
-        and image[0].flags.c_contiguous
-        and line < image.strides[0] < 2**31 / height
-    ):
-        line = image.strides[0]  # a crop, or a decoder's padded rows: read in place
-        memory = as_strided(image, ((height - 1) * line + width * depth,), (1,))
-    else:
-        memory = image.ravel()
+    depth, (memory, line) = image.size // (height * width), _flatten(image)
     if min(height, width) < 2 or depth not in (1, 3, 4) or memory.dtype.char != "B" or len(memory) >> 31:
         raise ValueError(f"a window cannot be cut from {image.dtype} shaped {image.shape}")
+    if affines.shape[1:] != (2, 3):
+        raise ValueError(f"a window cannot be cut by affine maps shaped {affines.shape}")
     windows = np.empty((len(affines), size[1], size[0], 1 if grey else 3), np.uint8)
     resample(memory, width, height, depth, line, affines, windows)
     return windows[..., 0] if grey else windows
+
+
+def _flatten(image: Bytes) -> tuple[Bytes, int]:
+    """Its bytes, and those from one row to the next. A crop, or a decoder's padded picture, is not copied."""
+    used, line = image.size // len(image), image.strides[0]
+    if used < line < 2**31 / len(image) and image[0].flags.c_contiguous and image.itemsize == 1:
+        return as_strided(image, ((len(image) - 1) * line + used,), (1,)), line
+    return image.ravel(), used
