@@ -17,7 +17,7 @@ import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
-from haartrack.errors import GraphError, InputError
+from haartrack.errors import GraphError, InputError, blame
 from haartrack.values import Doubles, Request
 
 Send: TypeAlias = Callable[[Request], None]
@@ -99,9 +99,10 @@ class Interface:
     bundled: bool  # `step` returns a NamedTuple with a field for each output
     divides: str | None  # the input whose rows workers may share; such a stage keeps no state
 
-    def build(self, params: Any, context: Context, send: Send | None = None) -> Any:
-        offered = {"params": params, "context": context, "send": send}
-        return self.cls(**{name: offered[name] for name in self.needs})
+    def build(self, name: str, params: Any, seed: int, send: Send | None = None) -> Any:
+        with blame(name):
+            offered = {"params": params, "context": Context(name, seed), "send": send}
+            return self.cls(**{argument: offered[argument] for argument in self.needs})
 
 
 @cache

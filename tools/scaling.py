@@ -21,7 +21,6 @@ from queue import SimpleQueue
 
 from haartrack.direct import run_direct
 from haartrack.graph import Graph
-from haartrack.jit import load_kernels
 from haartrack.processes import Progress, RunOptions, RunReport, run_processes
 from haartrack.processes.keeper import one_thread
 from haartrack.processes.keys import make_keys
@@ -154,9 +153,7 @@ class Bench:
         add_sinks(plan, SinkOptions(out=self.folder / "tracks.csv"))
         if count is not None:
             plan.set("particles.count", count)
-        graph = prepare(plan, workers)
-        load_kernels()
-        return graph
+        return prepare(plan, workers)
 
 
 class _Clock:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from haartrack.errors import blame
-from haartrack.stage import Context, Interface, Port, Send
+from haartrack.stage import Interface, Port, Send
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,7 @@ class Node:
         return not self.interface.outputs
 
     def build(self, seed: int, send: Send | None = None) -> Any:
-        with blame(self.name):
-            return self.interface.build(self.params, Context(self.name, seed), send)
+        return self.interface.build(self.name, self.params, seed, send)
 
 
 @dataclass(frozen=True)

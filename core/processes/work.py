@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from haartrack.calls import Call, Chain
-from haartrack.errors import blame
-from haartrack.stage import Context, Send
+from haartrack.stage import Send
 
 
 class Work(Protocol):
@@ -23,7 +22,9 @@ class LocalWork:
     """Stages in this process. The last gives the outputs, and any before it recompute its inputs."""
 
     def __init__(self, calls: Sequence[Call], seed: int, send: Send) -> None:
-        self._chain = Chain((call, _build(call, seed, send)) for call in calls)
+        self._chain = Chain(
+            (call, call.interface.build(call.name, call.params, seed, send)) for call in calls
+        )
         self._stage = self._chain.stages[calls[-1].name]
         self._outputs = [f"{calls[-1].name}.{port}" for port in calls[-1].interface.outputs]
 
@@ -37,8 +38,3 @@ class LocalWork:
 
     def close(self) -> None:
         self._chain.close()
-
-
-def _build(call: Call, seed: int, send: Send) -> Any:
-    with blame(call.name):
-        return call.interface.build(call.params, Context(call.name, seed), send)
