@@ -169,8 +169,9 @@ class Bench:
     def _encode(self, name: str, options: dict[str, str]) -> Path:
         with av.open(path := self.folder / name, "w") as container:
             stream = container.add_stream("libx264", RATE, {"preset": "veryfast", "g": str(RATE), **options})
-            stream.width, stream.height = self.scene.size
-            stream.bit_rate = round(BITS_PER_PIXEL * stream.width * stream.height * RATE)
+            codec = stream.codec_context
+            codec.width, codec.height = self.scene.size
+            codec.bit_rate = round(BITS_PER_PIXEL * codec.width * codec.height * RATE)
             for image in self.scene:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "bgr24")))
             container.mux(stream.encode())

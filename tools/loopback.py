@@ -35,7 +35,7 @@ class Broadcast:
             av.open(target, "w", format, container_options=options) as out,
         ):
             source = clip.streams.video[0]
-            stream, period = out.add_stream_from_template(source), 1 / Fraction(source.guessed_rate or 25)
+            stream, period = out.add_stream_from_template(source), Fraction(1) / (source.guessed_rate or 25)
             payloads = [(bytes(packet), packet.is_keyframe) for packet in clip.demux(source) if packet.size]
             out.start_encoding()
             began = time.monotonic()

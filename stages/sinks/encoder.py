@@ -45,9 +45,10 @@ class Encoder:
         # Without `file:`, FFmpeg reads a colon in the name as the end of a protocol.
         self._file = av.open(f"file:{path}", "w", name, container_options=options | {"flush_packets": "1"})
         self._stream = self._file.add_stream("libx264", options=_X264)
-        self._stream.width, self._stream.height = (side + side % 2 for side in size)
-        self._stream.pix_fmt = "yuv420p"  # the only layout that every browser decodes
-        self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, TICKS)
+        codec = self._stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt = "yuv420p"  # the only layout that every browser decodes
+        self._stream.time_base = codec.time_base = Fraction(1, TICKS)
         self._file.start_encoding()  # now, because muxing after a header that failed crashes FFmpeg
         self._path = path
         self._whole = 0  # bytes of the file that are complete

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, TypeAlias
 
 import av
 from av.container import InputContainer
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 _Packet: TypeAlias = "av.Packet[Any]"
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would play a text file as terminal art
 _STILL = av.stream.Disposition.attached_pic  # a song's cover
-_NO_TIMESTAMPS = cast(int, Flags.no_timestamps.value)
 _END_TOLERANCE = 2.5  # frames by which a whole file may end before its stated length
 
 
@@ -40,9 +39,10 @@ class Video:
         codec.thread_type, codec.thread_count = "AUTO", threads_for(codec.width, codec.height, threads)
         self.rate = float(self.stream.guessed_rate or 25)
         self.formats = set(self.container.format.name.split(","))
-        self.has_clock = not self.container.format.flags & _NO_TIMESTAMPS
+        self.has_clock = not self.container.format.flags & Flags.no_timestamps.value
         self._damaged = False
-        self._read_to = 0.0  # seconds, in any stream
+        # Seconds, in any stream. Sound may begin before 0, and Matroska counts that in the duration.
+        self._read_from = self._read_to = 0.0
         self._last: Shot[av.VideoFrame] | None = None
         self._ended = False
 
@@ -60,7 +60,7 @@ class Video:
     def duration(self) -> float:
         """Seconds that the container states, or 0."""
         if "avi" in self.formats:  # FFmpeg shortens the duration to suit what is left of the file
-            return self.stream.frames * float(self.stream.time_base or 0)
+            return self.stream.frames * float(self.stream.time_base)
         return (self.container.duration or 0) / av.time_base
 
     @property
@@ -73,9 +73,10 @@ class Video:
         suspect = None
         try:
             for packet in self._demux():
-                if packet.pts is not None and packet.time_base:
-                    ends = packet.pts + (packet.duration or 0)
-                    self._read_to = max(self._read_to, ends * float(packet.time_base))
+                if packet.pts is not None and not packet.is_discard:
+                    tick = float(packet.time_base)
+                    self._read_from = min(self._read_from, packet.pts * tick)
+                    self._read_to = max(self._read_to, (packet.pts + (packet.duration or 0)) * tick)
                 if packet.stream_index != self.stream.index or not packet.size:
                     continue
                 # A cut-off last packet is held back: it would take the frames in other threads with it.
@@ -101,7 +102,7 @@ class Video:
         self, frames: Iterable[av.VideoFrame] | None = None, first: int = 0, origin: float | None = None
     ) -> Iterator[Shot[av.VideoFrame]]:
         """Number and time the frames. Time is 0 at `origin`, by default the first frame, and always rises."""
-        tick = float(self.stream.time_base or 0)
+        tick = float(self.stream.time_base)
         now = -1 / self.rate
         for index, frame in enumerate(self.decode(self.packets()) if frames is None else frames, first):
             stamp = frame.dts if "avi" in self.formats else frame.pts  # AVI stores only the decoding order
@@ -121,7 +122,7 @@ class Video:
             return
         stated = self.duration if self.has_clock else 0
         got = f"it gave {self._last.number + 1} frames, to {self._last.time:.2f}s"
-        if self._ended and self._read_to < stated - _END_TOLERANCE / self.rate:
+        if self._ended and self._read_to - self._read_from < stated - _END_TOLERANCE / self.rate:
             log.warning("%s is cut short: %s of %.2fs", self.name, got, stated)
         elif self._damaged:
             log.warning("%s is damaged or cut short: %s", self.name, got)
@@ -158,7 +159,7 @@ class Video:
 def _open(address: str, name: str, timeout: float | None = None, **opening: Any) -> InputContainer:
     began = time.monotonic()
     try:
-        container: InputContainer = av.open(address, metadata_errors="ignore", timeout=timeout, **opening)
+        container: InputContainer = av.open(address, timeout=timeout, **opening)
         return container
     except av.FFmpegError as error:
         if timeout and time.monotonic() - began >= timeout:  # each protocol has its own error for this

@@ -33,7 +33,7 @@ def shots_near(start: Moment, video: Video, path: Path) -> Iterator[Shot[av.Vide
     frames = dropwhile(lambda frame: (frame.pts or 0) < key, frames)
     if (first := next(frames, None)) is None:
         return iter(())
-    origin = stamps[0] * float(video.stream.time_base or 0)
+    origin = stamps[0] * float(video.stream.time_base)
     return video.shots(chain([first], frames), bisect_left(stamps, first.pts or 0), origin)
 
 
@@ -46,7 +46,7 @@ def _survey(start: Moment, path: Path) -> tuple[list[int], list[int]]:
     stamps: list[int] = []
     keyframes = []
     with Video.from_file(path, threads=1) as video:
-        tick = float(video.stream.time_base or 0)
+        tick = float(video.stream.time_base)
         for packet in video.packets():
             if packet.pts is None:
                 return [], []

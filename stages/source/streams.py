@@ -98,8 +98,8 @@ class Stream:
         elif authorities := ssl.get_default_verify_paths().cafile:
             options["ca_file"] = authorities
         options |= {key: str(value) for key, value in self._params.options.items()}
-        threads = self._params.threads
-        return Video(address, self.name, threads, format=kind, container_options=options, timeout=timeout)
+        # Given as `container_options`, those that this protocol lacks would be printed, secrets and all.
+        return Video(address, self.name, self._params.threads, format=kind, options=options, timeout=timeout)
 
 
 class _Timeline:

@@ -146,6 +146,14 @@ def test_sound_that_outlasts_the_picture_is_no_truncation(tmp_path, caplog):
     assert not caplog.messages
 
 
+def test_a_tag_in_another_encoding_is_no_obstacle(tmp_path):
+    path = write_video(tmp_path / "a.mp4", 3)
+    content = path.read_bytes()
+    assert b"Lavf" in content
+    path.write_bytes(content.replace(b"Lavf", "café".encode("latin-1")))
+    assert seen(read_frames(path)) == steady(range(3))
+
+
 def test_joined_recordings_keep_one_size_and_a_rising_clock(tmp_path):
     large = [cv2.resize(picture(number), None, fx=2, fy=2) for number in range(6, 12)]
     parts = [write_video(tmp_path / "a.ts", 6), write_video(tmp_path / "b.ts", images=large)]

@@ -45,8 +45,8 @@ def write_video(
     images = [picture(number) for number in range(count)] if images is None else images
     with av.open(f"file:{path}", "w", **(opening or {})) as container:
         stream = container.add_stream(codec, 25, _QUIET.get(codec, {}) | options)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         if stamps:
             stream.codec_context.time_base = Fraction(1, 1000)
         if turn:

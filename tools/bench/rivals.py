@@ -41,7 +41,7 @@ def decoding(setup: Setup) -> Findings:
     ours = time_command(run_command(setup, video)).rate
     yield {"work": "haartrack run, CSV only", "rate": figure(ours)}
     with av.open(video.path) as file:
-        file.streams.video[0].thread_type = "AUTO"
+        file.streams.video[0].codec_context.thread_type = "AUTO"
         rates = {"decoding to YUV": _rate(file.decode(video=0))}
     rates["decoding to BGR"] = _rate(read_frames(video.path, threads=0))
     for work, rate in rates.items():
