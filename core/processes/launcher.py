@@ -22,6 +22,7 @@ from haartrack.processes.keeper import SINK_GRACE, Role, shares_memory, start_ke
 from haartrack.processes.layout import GATEWAY, LAUNCHER, PUBLISHER, Layout
 from haartrack.processes.ledger import Ledger
 from haartrack.processes.messages import Message, decode, encode
+from haartrack.processes.placement import Placement
 from haartrack.processes.publisher import serve_subscribers
 from haartrack.processes.reports import Progress, RunOptions, RunReport
 from haartrack.processes.serving import serve_source, serve_stage
@@ -99,6 +100,7 @@ class _Launcher:
         self._line = line
         self._on_step = on_step
         self._ledger = Ledger(layout)
+        self._placement = Placement(layout.graph)
         self._inbox = sockets.bound(context, zmq.PULL, address(sockets.LAUNCHER))
         self._control = sockets.bound(
             context, zmq.ROUTER, address(sockets.CONTROL), sndhwm=16, maxmsgsize=MAX_REQUEST_BYTES
@@ -233,6 +235,7 @@ class _Launcher:
                 if self._on_step:
                     self._on_step(progress)
         self._entrance.send(encode(messages.Done(LAUNCHER, steps[-1].step)))
+        self._placement.observe(time.monotonic(), self._ledger.steps, self._ledger.pids)
 
     def _ask(self, request: Request) -> None:
         if request is Playback.STOP:
