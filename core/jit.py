@@ -12,6 +12,8 @@ from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_args
 import numba
 import numpy.ma  # noqa: F401 (numba imports it at its first call, which would be in every forked process)
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from haartrack.values import Bools, Bytes, Doubles, Floats, Ints, Shorts
 
@@ -93,6 +95,18 @@ def load_kernels(on_compile: Callable[[], None] = lambda: None) -> None:
             load()
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own imports its whole compiler before it loads anything, which is a third of a start.
+
+    A kernel that calls NumPy's reductions, such as `array.max()`, still imports much of it, and SciPy.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: Any) -> Any:
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
@@ -101,7 +115,7 @@ def _compile(function: Any) -> Any:
     function.__qualname__ += f"_{digest:08x}"
     dispatcher = numba.njit(function, **_OPTIONS)
     with suppress(RuntimeError):  # no folder is writable: compile on every start
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher

@@ -116,7 +116,7 @@ def _deviate(
         deviations[part] = total(change * change * load(_SHARES, 0)) + 5 * stranger * stranger
         surprise[part] = deviations[part] / (variances[part] + 0.04)
     # An occluder leaves some parts as they were. A turn or a blur changes even the calmest quarter.
-    calm, typical = np.inf, 0.8 * max(means[:, COLOUR].max(), 1e-3)
+    calm, typical = np.inf, 0.8 * max(max(means[:, COLOUR]), 1e-3)
     for level in surprise:
         calmer = 0
         for other in surprise:
@@ -126,7 +126,7 @@ def _deviate(
         # A corner of the box that shows background changes whenever the target moves.
         own = min(max(means[part, COLOUR], 1e-3) / typical, 1.0)
         surprise[part] *= own / max(2 * calm, 1.0)
-    return deviations, surprise, surprise.max()
+    return deviations, surprise, max(surprise)
 
 
 @kernel

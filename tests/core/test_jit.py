@@ -1,6 +1,10 @@
 import subprocess
 import sys
 
+import pytest
+
+import haartrack
+
 HELPER = """
 from haartrack.jit import inline
 
@@ -41,3 +45,12 @@ with event.install_recorder("numba:compiler_lock") as loads:
     print(all(tracker.update(image)[0] for _ in range(8)), len(loads.buffer))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "0"]
+
+
+@pytest.mark.parametrize("pipeline", ["default", "wang2005", "woodley2007"])
+def test_a_warm_start_leaves_most_of_the_compiler_unimported(pipeline):
+    haartrack.Tracker(pipeline)  # fills the cache
+    script = f"import haartrack, sys; haartrack.Tracker({pipeline!r}); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "numba.np.arrayobj" in modules
+    assert "numba.np.arraymath" not in modules
