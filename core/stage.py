@@ -18,10 +18,16 @@ from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
 from haartrack.errors import GraphError, InputError, blame
-from haartrack.values import Doubles, Request
+from haartrack.values import Bytes, Doubles, Request
 
 Send: TypeAlias = Callable[[Request], None]
 """Hands a request to the run's source. Safe to call from any thread."""
+Blank: TypeAlias = Callable[[tuple[int, ...]], Bytes]
+"""Gives unwritten bytes of a shape. Safe to call from any thread."""
+
+
+def private_bytes(shape: tuple[int, ...]) -> Bytes:
+    return np.empty(shape, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Context:
 
     name: str = "stage"
     seed: int = 0
+    blank: Blank = private_bytes  # a source's picture that is made in these reaches other processes uncopied
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -99,9 +106,11 @@ class Interface:
     bundled: bool  # `step` returns a NamedTuple with a field for each output
     divides: str | None  # the input whose rows workers may share; such a stage keeps no state
 
-    def build(self, name: str, params: Any, seed: int, send: Send | None = None) -> Any:
+    def build(
+        self, name: str, params: Any, seed: int, send: Send | None = None, blank: Blank = private_bytes
+    ) -> Any:
         with blame(name):
-            offered = {"params": params, "context": Context(name, seed), "send": send}
+            offered = {"params": params, "context": Context(name, seed, blank), "send": send}
             return self.cls(**{argument: offered[argument] for argument in self.needs})
 
 

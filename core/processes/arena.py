@@ -1,12 +1,14 @@
-"""Memory that a run's processes share, so that a big array is copied once however many stages read it.
+"""Memory that a run's processes share, so that a big array is written once however many stages read it.
 
 The mapping is anonymous and inherited by fork: it has no name to leak, and goes with the last process.
 Each output port has a few slots. The writer marks a slot as held for each reader that it sends it to, and
 a reader clears its own mark when its last array in the slot is collected. No byte has two writers at once,
-so there are no locks.
+so no lock is shared.
 """
 
+import math
 import mmap
+import threading
 import weakref
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from haartrack.stage import private_bytes
 from haartrack.values import Bytes
 
 SLOTS = 16
@@ -46,37 +49,67 @@ class Arena:
 
 
 class Writer:
-    """Copies the big arrays of one port's value into one slot. What finds no room travels in the message."""
+    """Puts the big arrays of one port's value into one slot. What finds no room travels in the message."""
 
     def __init__(self, arena: Arena, port: int) -> None:
         self.slot: int | None = None  # of the value being written
         self._arena = arena
         self._slots = range(port * SLOTS, (port + 1) * SLOTS)
         self._used = 0
+        self._choosing = threading.Lock()
+        self._blanks: set[int] = set()  # the slots of those that this process still has
+        self._unsent: dict[int, int] = {}  # by the array's id
+
+    def blank(self, shape: tuple[int, ...]) -> Bytes:
+        """An array to fill, on any thread. It is not copied if it is the first big one of a value."""
+        with self._choosing:
+            fits = MIN_BYTES <= math.prod(shape) <= SLOT_BYTES and len(self._blanks) < SLOTS // 2
+            if not fits or (slot := self._vacant()) is None:
+                return private_bytes(shape)
+            array: Bytes = np.ndarray(shape, np.uint8, self._arena.memory, slot * SLOT_BYTES)
+            self._blanks.add(slot)
+        self._unsent[id(array)] = slot
+        weakref.finalize(array, self._forget, id(array), slot)
+        return array
 
     def place(self, array: NDArray[Any]) -> int | None:
-        size, arena = array.nbytes, self._arena
+        size, own_slot = array.nbytes, None
         if not MIN_BYTES <= size <= SLOT_BYTES - self._used:
             return None
         if self.slot is None:
-            for slot in self._slots:  # the first that is free, so that few are ever touched
-                if arena.held.find(b"\1", slot * arena.readers, (slot + 1) * arena.readers) < 0:
-                    self.slot = slot
-                    break
-            else:
+            # Sent again it is copied, or a reader that finished with the first sending would free the second.
+            own_slot = self._unsent.pop(id(array), None)
+            with self._choosing:
+                self.slot = self._vacant() if own_slot is None else own_slot
+            if self.slot is None:
                 return None
         offset = self.slot * SLOT_BYTES + self._used
-        np.ndarray(array.shape, array.dtype, arena.memory, offset)[...] = array
+        if own_slot is None:
+            np.ndarray(array.shape, array.dtype, self._arena.memory, offset)[...] = array
         self._used += size + -size % _ALIGNMENT
         return offset
 
     def lend(self, readers: Iterable[int]) -> int | None:
         """End a value, and mark its slot as held by those that it is about to be sent to."""
-        slot, self.slot, self._used = self.slot, None, 0
-        if slot is not None:
-            for reader in readers:
-                self._arena.held[slot * self._arena.readers + reader] = 1
+        if (slot := self.slot) is not None:
+            with self._choosing:
+                for reader in readers:
+                    self._arena.held[slot * self._arena.readers + reader] = 1
+                self.slot, self._used = None, 0
         return slot
+
+    def _vacant(self) -> int | None:
+        """The first slot that is free, so that few are ever touched."""
+        held, readers = self._arena.held, self._arena.readers
+        for slot in self._slots:
+            in_use_here = slot == self.slot or slot in self._blanks
+            if not in_use_here and held.find(b"\1", slot * readers, (slot + 1) * readers) < 0:
+                return slot
+        return None
+
+    def _forget(self, blank: int, slot: int) -> None:
+        self._unsent.pop(blank, None)
+        self._blanks.remove(slot)
 
 
 class Reader:

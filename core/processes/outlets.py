@@ -13,6 +13,7 @@ from haartrack.processes.codec import edge_encoder
 from haartrack.processes.envelope import END, Parcel, Stamp, seal
 from haartrack.processes.layout import PUBLISHER_READER, Link
 from haartrack.processes.station import Station
+from haartrack.stage import Blank, private_bytes
 
 
 class _Packer:
@@ -25,6 +26,7 @@ class _Packer:
         arena = None if station.reborn else station.arena
         self._writer = Writer(arena, layout.outputs.index(edge)) if arena else None
         self._encode = edge_encoder(self._writer.place if self._writer else None)
+        self.blank: Blank = self._writer.blank if self._writer else private_bytes
 
     def pack(self, value: Any, stamp: Stamp) -> Parcel:
         data = Raw(self._encode(value))
@@ -110,6 +112,10 @@ class Outlets:
         self._publisher = station.connect(zmq.PUSH, sockets.TAPS)
         self._tally = station.tally
         self._last: Stamp | None = None
+
+    def blank(self, edge: Edge) -> Blank:
+        """Memory from which that output is sent without a copy."""
+        return self._packers[str(edge)].blank
 
     def send(self, stamp: Stamp, outputs: dict[str, Any], parcels: dict[str, Parcel]) -> None:
         """`outputs` are by `stage.port`. Their parcels join those that came in."""

@@ -20,6 +20,7 @@ from haartrack.processes.outlets import Outlets
 from haartrack.processes.pool import PooledWork
 from haartrack.processes.station import Station
 from haartrack.processes.work import LocalWork, Work
+from haartrack.stage import Blank, private_bytes
 from haartrack.values import Frame
 
 
@@ -60,7 +61,7 @@ def serve_source(station: Station) -> None:
         frame: Frame | None = outputs[frames]
         return frame
 
-    with _working(station, outlets) as work:
+    with _working(station, outlets, outlets.blank(station.layout.graph.frames)) as work:
         feed = Feed(read, entrance)
         while True:
             waited = time.monotonic()
@@ -77,7 +78,7 @@ def serve_source(station: Station) -> None:
 
 
 @contextmanager
-def _working(station: Station, outlets: Outlets) -> Iterator[Work]:
+def _working(station: Station, outlets: Outlets, blank: Blank = private_bytes) -> Iterator[Work]:
     """Build the stage. However it ends, those that read it finish the steps that they have."""
     node = station.layout.graph.nodes[station.name]
     work: Work
@@ -86,7 +87,7 @@ def _working(station: Station, outlets: Outlets) -> Iterator[Work]:
     elif station.layout.is_pooled(node):
         work = PooledWork(station)
     else:
-        work = LocalWork([Call.of(node)], station.layout.seed, station.ask)
+        work = LocalWork([Call.of(node)], station.layout.seed, station.ask, blank)
     station.tell(Built(node.name))
     with station.reporting_failure():
         yield work

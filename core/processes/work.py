@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from haartrack.calls import Call, Chain
-from haartrack.stage import Send
+from haartrack.stage import Blank, Send, private_bytes
 
 
 class Work(Protocol):
@@ -21,9 +21,9 @@ class Work(Protocol):
 class LocalWork:
     """Stages in this process. The last gives the outputs, and any before it recompute its inputs."""
 
-    def __init__(self, calls: Sequence[Call], seed: int, send: Send) -> None:
+    def __init__(self, calls: Sequence[Call], seed: int, send: Send, blank: Blank = private_bytes) -> None:
         self._chain = Chain(
-            (call, call.interface.build(call.name, call.params, seed, send)) for call in calls
+            (call, call.interface.build(call.name, call.params, seed, send, blank)) for call in calls
         )
         self._stage = self._chain.stages[calls[-1].name]
         self._outputs = [f"{calls[-1].name}.{port}" for port in calls[-1].interface.outputs]

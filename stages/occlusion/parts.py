@@ -126,7 +126,7 @@ def _deviate(
         # A corner of the box that shows background changes whenever the target moves.
         own = min(max(means[part, COLOUR], 1e-3) / typical, 1.0)
         surprise[part] *= own / max(2 * calm, 1.0)
-    return deviations, surprise, max(surprise)
+    return deviations, surprise, float(max(surprise))
 
 
 @kernel

@@ -9,9 +9,11 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from haartrack.pixels import Pixels, check_size
+from haartrack.stage import Blank
 from haartrack.values import Bytes
 
 _WORTH_THREADS = 500_000  # pixels; on a smaller frame, waking threads costs more than they save
+_BLOCK = 16  # pixels; FFmpeg may write this many at once, so it needs padding of its own after other widths
 
 
 def threads_for(width: int, height: int, asked: int) -> int:
@@ -22,9 +24,10 @@ def threads_for(width: int, height: int, asked: int) -> int:
 class Converter:
     """The first frame fixes the size and the way up. Later ones of another size are scaled to it."""
 
-    def __init__(self, name: str, threads: int) -> None:
+    def __init__(self, name: str, threads: int, blank: Blank) -> None:
         self._name = name
         self._threads = threads
+        self._blank = blank
         self._reformatter = VideoReformatter()
         self._pixels = Pixels()
         self._size: tuple[int, int] | None = None
@@ -37,14 +40,19 @@ class Converter:
             self._turns, self._threads = _turns(frame), threads_for(frame.width, frame.height, self._threads)
         if self._turns:
             frame = self._upright(frame)
-        self._size = self._size or (frame.width, frame.height)
+        width, height = self._size = self._size or (frame.width, frame.height)
         # Deep grey is measured data, as from a thermal camera, and may fill only a sliver of its range.
-        deep_grey = frame.format.name.startswith("gray") and frame.format.components[0].bits > 8
-        wanted = "gray16le" if deep_grey else "bgr24"
-        image = self._reformatter.reformat(frame, *self._size, wanted, threads=self._threads).to_ndarray()
-        return np.asarray(
-            cv2.cvtColor(self._pixels.to_bytes(image), cv2.COLOR_GRAY2BGR) if deep_grey else image
+        if frame.format.name.startswith("gray") and frame.format.components[0].bits > 8:
+            levels = self._reformatter.reformat(frame, width, height, "gray16le", threads=self._threads)
+            return np.asarray(cv2.cvtColor(self._pixels.to_bytes(levels.to_ndarray()), cv2.COLOR_GRAY2BGR))
+        if width % _BLOCK:
+            padded = self._reformatter.reformat(frame, width, height, "bgr24", threads=self._threads)
+            return np.asarray(padded.to_ndarray(), np.uint8)
+        image = self._blank((height, width, 3))
+        self._reformatter.reformat_to(
+            frame, av.VideoFrame.from_numpy_buffer(image, "bgr24"), threads=self._threads
         )
+        return image
 
     def _upright(self, frame: av.VideoFrame) -> av.VideoFrame:
         """Turn the decoder's planes, which is several times quicker than turning BGR."""

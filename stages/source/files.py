@@ -5,6 +5,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from haartrack.errors import InputError
+from haartrack.stage import Blank, private_bytes
 from haartrack.stages.source.addresses import redact
 from haartrack.stages.source.images import image_frames, list_images
 from haartrack.stages.source.params import IMAGE_RATE
@@ -19,11 +20,13 @@ def read_frames(
     *,
     rate: float = IMAGE_RATE,
     threads: int = 1,
+    blank: Blank = private_bytes,
 ) -> Generator[Frame, None, None]:
     """The frames of a video file, a folder of images or a glob, as upright BGR bytes.
 
     `start` and `end` are frames (120) or times ("4.5s"); the frame at `end` is not read. `rate` gives
     images their times. With one thread, nothing is decoded until it is asked for; 0 takes every core.
+    `blank` gives the memory for a video's pictures.
     """
     path, span, name = Path(path), Span.parse(start, end), redact(path)
     if images := list_images(path):
@@ -33,15 +36,15 @@ def read_frames(
         raise InputError(f"{name} holds no images" + (f"; did you mean {inner}?" if inner else ""))
     if not path.exists():
         raise InputError(f"{name}: there is no such file or folder, and no image matches it")
-    return _video_frames(path, span, threads)
+    return _video_frames(path, span, threads, blank)
 
 
-def _video_frames(path: Path, span: Span, threads: int) -> Generator[Frame, None, None]:
+def _video_frames(path: Path, span: Span, threads: int, blank: Blank) -> Generator[Frame, None, None]:
     from haartrack.stages.source.converting import Converter
     from haartrack.stages.source.decoding import Video
     from haartrack.stages.source.skipping import shots_near
 
-    convert = Converter(str(path), threads)
+    convert = Converter(str(path), threads, blank)
     with Video.from_file(path, threads) as video:
         total = span.count(video.length, video.rate) if video.length else None
         shots = shots_near(span.start, video, path) if path.is_file() else video.shots()

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from haartrack.errors import InputError
+from haartrack.stage import Context
 from haartrack.stages.source.addresses import STDIN, locate
 from haartrack.stages.source.files import read_frames
 from haartrack.stages.source.keyframes import Keyframes
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _POLL = 0.1  # seconds for which a wait may keep a run from hearing that it should stop
 _LAST_READ = 0.5  # seconds to wait for a read under way, when closing
+_ALONE = Context()  # outside a run
 
 
 class VideoSource:
@@ -24,7 +26,7 @@ class VideoSource:
 
     locate = staticmethod(locate)  # how `haartrack.track` tells a source what to read
 
-    def __init__(self, params: SourceParams) -> None:
+    def __init__(self, params: SourceParams, context: Context = _ALONE) -> None:
         self._params = params
         self._keyframes = Keyframes(params.keyframes, params.boxes)
         self._closed = threading.Event()
@@ -32,11 +34,16 @@ class VideoSource:
         if params.stream is not None:
             from haartrack.stages.source.streams import Stream
 
-            stream = Stream(params.stream, params, self._closed)
+            stream = Stream(params.stream, params, self._closed, context.blank)
             self._relay = Relay(stream.frames(), lambda: stream.live)
         elif params.path is not None:
             frames = read_frames(
-                params.path, params.start, params.end, rate=params.rate, threads=params.threads
+                params.path,
+                params.start,
+                params.end,
+                rate=params.rate,
+                threads=params.threads,
+                blank=context.blank,
             )
             self._relay = Relay(frames, lambda: False)
         else:

@@ -12,6 +12,7 @@ from contextlib import closing
 import av
 
 from haartrack.errors import InputError
+from haartrack.stage import Blank
 from haartrack.stages.source.addresses import STDIN, camera_number, redact
 from haartrack.stages.source.converting import Converter
 from haartrack.stages.source.decoding import Video
@@ -36,17 +37,18 @@ _OPTIONS = {
 class Stream:
     """One address, through as many connections as it takes. Frame numbers and time run on across them."""
 
-    def __init__(self, address: str, params: SourceParams, closed: threading.Event) -> None:
+    def __init__(self, address: str, params: SourceParams, closed: threading.Event, blank: Blank) -> None:
         self.name = "standard input" if address == STDIN else redact(address)
         self.live = bool(params.live)
         self._address = address
         self._params = params
         self._closed = closed
+        self._blank = blank
         self._span = Span.parse(params.start, params.end)
         self._total: int | None = None
 
     def frames(self) -> Generator[Frame, None, None]:
-        convert = Converter(self.name, self._params.threads)
+        convert = Converter(self.name, self._params.threads, self._blank)
         with closing(self._shots()) as shots:
             for index, seconds, picture in self._span.select(shots, self.name):
                 yield Frame(convert(picture), index, seconds, total=self._total)

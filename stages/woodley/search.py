@@ -118,7 +118,7 @@ def _maps(
         columns[n] = min(max(round((boxes[n, 0] - left) / across), 0), width)
         rows[n] = min(max(round((boxes[n, 1] - top) / down), 0), height)
     first_column, first_row = min(columns), min(rows)
-    width, height = max(columns) - first_column + 1, max(rows) - first_row + 1
+    width, height = int(max(columns) - first_column) + 1, int(max(rows) - first_row) + 1
     maps, places = np.zeros((2, height * width), np.float32), np.empty(len(boxes), np.int32)
     for n in range(len(boxes)):
         places[n] = place = (rows[n] - first_row) * width + columns[n] - first_column

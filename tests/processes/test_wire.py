@@ -17,6 +17,7 @@ from haartrack.processes import messages
 from haartrack.processes.arena import MIN_BYTES, SLOT_BYTES, SLOTS, Arena, Reader, Writer
 from haartrack.processes.codec import WireError, convert, edge_decoder, edge_encoder, pack, unpack
 from haartrack.processes.messages import decode, encode
+from haartrack.stage import private_bytes
 from haartrack.values import Box, Command, Frame, Particles, PerTarget, Playback, State, Track
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="memory is shared only on Linux")
@@ -156,3 +157,40 @@ def test_a_slot_is_used_again_only_when_every_view_of_it_is_gone():
     kept[3] = send(3)  # no room yet, and then the old view goes
     assert send(99)[0] == 3
     assert all((view == number).all() and not view.flags.writeable for number, (_, view) in enumerate(kept))
+
+
+@linux
+def test_a_blank_is_sent_from_where_it_lies_but_only_once():
+    arena = Arena(ports=1, readers=2)
+    writer = Writer(arena, port=0)
+    blank = writer.blank((MIN_BYTES,))
+    offsets = []
+    for _ in range(2):
+        offsets.append(writer.place(blank))
+        writer.lend([1])
+    assert offsets[0] == arena.locate(blank) != offsets[1]
+
+
+@linux
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["fill", "copy", "send", "drop", "read"]), st.integers(0, 50)), min_size=60
+    )
+)
+def test_no_array_changes_while_its_writer_or_a_reader_has_it(moves):
+    arena = Arena(ports=1, readers=2)
+    writer, reader = Writer(arena, port=0), Reader(arena, 1)
+    made, received = [], []
+    for number, (move, which) in enumerate(moves):
+        if move in ("fill", "copy"):
+            made.append(((writer.blank if move == "fill" else private_bytes)((MIN_BYTES,)), number % 256))
+            made[-1][0].fill(number % 256)
+        elif move == "send" and made:
+            data = pack(made[which % len(made)][0], writer.place)
+            writer.lend([1])
+            received.append((unpack(data, reader.lease), made[which % len(made)][1]))
+        elif kept := made if move == "drop" else received:
+            del kept[which % len(kept)]
+        assert all(array[0] == array[-1] == value for array, value in made + received)
+    del made[:], received[:]
+    assert arena.locate(writer.blank((MIN_BYTES,))) == 0

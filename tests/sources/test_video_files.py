@@ -54,6 +54,17 @@ def test_an_odd_size_is_kept(tmp_path):
     assert (frame.image.shape, number_in(frame.image)) == ((97, 163, 3), 5)
 
 
+@pytest.mark.parametrize("width", [160, 162])
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuvj420p", "yuv444p", "yuv420p10le"])
+@pytest.mark.parametrize("matrix", ["smpte170m", "bt709"])
+def test_colours_are_those_that_a_plain_script_gets(tmp_path, width, pixels, matrix):
+    noise = list(np.random.default_rng(0).integers(0, 256, (2, 96, width, 3), np.uint8))
+    path = write_video(tmp_path / "a.mp4", images=noise, pixels=pixels, colorspace=matrix)
+    with av.open(path) as container:
+        plain = [frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)]
+    assert np.array_equal([frame.image for frame in read_frames(path)], plain)
+
+
 @pytest.mark.parametrize("name", ["two words.mp4", "100%d [1].mp4", "видео 動画.mp4", "12:30.mp4", "-"])
 def test_any_name_is_a_file_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
