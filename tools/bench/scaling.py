@@ -1,8 +1,10 @@
 """How an update's cost grows with the frame, the target, the targets, the particles and the run."""
 
+import multiprocessing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import cycle, islice, repeat
+from itertools import cycle, islice, pairwise, repeat
 from time import perf_counter
 from typing import Any
 
@@ -85,19 +87,28 @@ def enlarged(setup: Setup) -> Findings:
 
 def endurance(setup: Setup) -> Findings:
     """One tracker over lap after lap of the scene, after a tenth of the frames and after all."""
-    scene, tenth = Scene(SMALL), round(setup.frames * _ENDURANCE / 10)
-    images, tracker = cycle(list(scene)), MultiTracker(setup.pipeline)
-    tracker.update(next(images), add=[scene.box(0)])
-    marks, start = [], perf_counter()
-    for done, frames in (0, tenth), (tenth, 10 * tenth):
-        for image in islice(images, frames - done):
-            tracker.update(image)
-        seconds, megabytes = perf_counter() - start, psutil.Process().memory_info().rss / 1e6
-        marks.append((seconds, megabytes))
+    tenth = round(setup.frames * _ENDURANCE / 10)
+    # In this process, a leak could hide in the memory that other sections have freed.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        marks = fresh.submit(_endure, setup.pipeline, (tenth, 10 * tenth)).result()
+    for frames, (seconds, megabytes) in marks.items():
         yield {"frames": str(frames), "seconds": figure(seconds), "resident MB": f"{megabytes:.1f}"}
-    (early_time, early_memory), (late_time, late_memory) = marks
+    (early_time, early_memory), (late_time, late_memory) = marks.values()
     yield Goal(f"{10 * tenth} frames against {tenth}", late_time / early_time, "×", at_most=10)
     yield Goal("Memory gained between those", late_memory - early_memory, " MB", at_most=_FLAT_MB)
+
+
+def _endure(pipeline: str, counts: Sequence[int]) -> dict[int, tuple[float, float]]:
+    """The seconds and the resident megabytes after each count of frames."""
+    scene = Scene(SMALL)
+    images, tracker = cycle(list(scene)), MultiTracker(pipeline)
+    tracker.update(next(images), add=[scene.box(0)])
+    marks, start = {}, perf_counter()
+    for done, frames in pairwise([0, *counts]):
+        for image in islice(images, frames - done):
+            tracker.update(image)
+        marks[frames] = perf_counter() - start, psutil.Process().memory_info().rss / 1e6
+    return marks
 
 
 def _updates(
