@@ -9,6 +9,7 @@ from haartrack.errors import HaartrackError
 from haartrack.tools.bench import SECTIONS, Setup, report
 from haartrack.tools.bench.children import time_command
 from haartrack.tools.bench.findings import Goal
+from haartrack.tools.bench.turns import in_turns
 from support import labelled, spawn, toys
 
 
@@ -42,6 +43,12 @@ def tables(markdown):
 )
 def test_a_goal_says_whether_it_is_met(goal, cells):
     assert list(goal.row().values())[1:] == cells
+
+
+def test_a_slow_spell_does_not_change_a_ratio():
+    slowness = iter([1, 3, 3, 3, 3, 1, 1, 1, 1, 1])  # back to back, it would fall on the first alone
+    costs = in_turns({"ours": lambda: 2 * next(slowness), "theirs": lambda: 10 * next(slowness)})
+    assert costs == {"ours": 2, "theirs": 10}
 
 
 def test_a_command_that_fails_is_never_timed():

@@ -1,5 +1,7 @@
 """The cost of an update by direct calls: as a whole, and stage by stage."""
 
+from functools import partial
+
 import numpy as np
 
 from haartrack.direct import Pipeline
@@ -8,9 +10,10 @@ from haartrack.jit import load_kernels
 from haartrack.roster import Roster
 from haartrack.stages.source import read_frames
 from haartrack.tools.bench.findings import Findings, Goal, figure
-from haartrack.tools.bench.setup import NO_NANO, Setup
+from haartrack.tools.bench.setup import NO_NANO, Setup, Video
+from haartrack.tools.bench.turns import in_turns
 from haartrack.tools.cli.profile import timed
-from haartrack.tools.evaluation import choose, evaluate
+from haartrack.tools.evaluation import Entrant, Run, choose, evaluate
 from haartrack.values import Command, Doubles
 
 _TIMES_NANO = {"default": 5, "wang2005": 5, "woodley2007": 2.5}
@@ -20,8 +23,8 @@ def update(setup: Setup) -> Findings:
     """`Tracker.update` on one thread, beside OpenCV's trackers, in ms."""
     entrants = [*map(choose, setup.pipelines), *setup.peers]
     for video in setup.small, setup.large:
-        *_, results = evaluate(entrants, [video.clip])
-        runs = {result.name: result.runs[0] for result in results}
+        trials = {entrant.name: partial(_follow, entrant, video) for entrant in entrants}
+        runs = in_turns(trials, lambda run: run.seconds.sum())
         nano = runs["nano"].seconds.mean() if "nano" in runs else None
         for name, run in runs.items():
             mean, slowest = run.seconds.mean(), _slowest_hundredth(run.seconds)
@@ -39,6 +42,11 @@ def update(setup: Setup) -> Findings:
             if video is setup.small and name == setup.pipeline:
                 tail = slowest / nano if nano else NO_NANO
                 yield Goal("The slowest 1% of updates against NanoTrack's mean", tail, "×", at_most=1)
+
+
+def _follow(entrant: Entrant, video: Video) -> Run:
+    *_, (result,) = evaluate([entrant], [video.clip])
+    return result.runs[0]
 
 
 def _slowest_hundredth(seconds: Doubles) -> float:

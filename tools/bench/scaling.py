@@ -15,6 +15,7 @@ import psutil
 from haartrack.graph import load_graph
 from haartrack.tools.bench.findings import Findings, Goal, figure
 from haartrack.tools.bench.setup import SMALL, Setup
+from haartrack.tools.bench.turns import in_turns
 from haartrack.tools.evaluation import Clip, Truth, choose, find_clips, follow, summarise
 from haartrack.tools.scene import LAP, Scene
 from haartrack.tracker import MultiTracker
@@ -47,34 +48,29 @@ def scaling(setup: Setup) -> Findings:
             _inset(zoomed, backdrops, (0, 0)) if backdrops else zoomed, [Box(*np.multiply(box, zoom))]
         )
 
-    large = with_target(600)
-    ultra_hd = repeat(np.asarray(cv2.resize(images[0], _ULTRA_HD), np.uint8))
+    ultra_hd = np.asarray(cv2.resize(images[0], _ULTRA_HD), np.uint8)
     corner = _ULTRA_HD[0] // 2, _ULTRA_HD[1] // 2
-    pairs = [
-        (
-            "A 4K frame against 320x240",
-            1.2,
-            cost(_inset(images, ultra_hd, corner), [_moved(box, *corner)]),
-            cost(images, [box]),
-        ),
-        (
-            "A 600 px target against 30 px, in frames of one size",
-            2,
-            large,
-            with_target(30, _Zoomed(images, 600 / box.h)),
-        ),
-        ("The same, in frames 20 times as wide as the other's", 2, large, with_target(30)),
-        (f"One of {len(tiles)} targets against one alone", 1, cost(mosaic, tiles), cost(mosaic, tiles[:1])),
-        (
-            f"{10 * count} particles against {count}",
-            10,
-            cost(images, [box], {"particles.count": 10 * count}),
-            cost(images, [box]),
-        ),
-    ]
-    for what, limit, more, less in pairs:
-        yield {"what": what, "larger": figure(more), "smaller": figure(less)}
-        yield Goal(what, more / less, "×", at_most=limit)
+    costs = in_turns(
+        {
+            "4K": lambda: cost(_inset(images, repeat(ultra_hd), corner), [_moved(box, *corner)]),
+            "plain": lambda: cost(images, [box]),
+            "particles": lambda: cost(images, [box], {"particles.count": 10 * count}),
+            "all tiles": lambda: cost(mosaic, tiles),
+            "one tile": lambda: cost(mosaic, tiles[:1]),
+            "30 px": lambda: with_target(30),
+            "600 px": lambda: with_target(600),
+            "30 px inset": lambda: with_target(30, _Zoomed(images, 600 / box.h)),
+        }
+    )
+    for what, limit, more, less in (
+        ("A 4K frame against 320x240", 1.2, "4K", "plain"),
+        ("A 600 px target against 30 px, in frames of one size", 2, "600 px", "30 px inset"),
+        ("The same, in frames 20 times as wide as the other's", 2, "600 px", "30 px"),
+        (f"One of {len(tiles)} targets against one alone", 1, "all tiles", "one tile"),
+        (f"{10 * count} particles against {count}", 10, "particles", "plain"),
+    ):
+        yield {"what": what, "larger": figure(costs[more]), "smaller": figure(costs[less])}
+        yield Goal(what, costs[more] / costs[less], "×", at_most=limit)
 
 
 def enlarged(setup: Setup) -> Findings:
