@@ -81,4 +81,4 @@ def command(
             advance()
     print(markdown_table(report.table(results, each)))
     report.write_pictures(results, clips, out)
-    typer.echo(f"\nFigures, plots and first failures are in {out}", err=True)
+    typer.echo(f"\nThe results are in {out}", err=True)
