@@ -14,6 +14,8 @@ from haartrack.values import Bytes
 
 _WORTH_THREADS = 500_000  # pixels; on a smaller frame, waking threads costs more than they save
 _BLOCK = 16  # pixels; FFmpeg may write this many at once, so it needs padding of its own after other widths
+# H.273's codes for colour matrices. FFmpeg refuses the others, such as the reserved 3.
+_MATRICES, _UNSPECIFIED = {0, 1, 2, 4, 5, 6, 7, 9}, 2
 
 
 def threads_for(width: int, height: int, asked: int) -> int:
@@ -38,6 +40,8 @@ class Converter:
         if self._size is None:
             check_size(frame.width, frame.height, self._name)
             self._turns, self._threads = _turns(frame), threads_for(frame.width, frame.height, self._threads)
+        if frame.colorspace not in _MATRICES:
+            frame.colorspace = _UNSPECIFIED
         if self._turns:
             frame = self._upright(frame)
         width, height = self._size = self._size or (frame.width, frame.height)

@@ -65,6 +65,17 @@ def test_colours_are_those_that_a_plain_script_gets(tmp_path, width, pixels, mat
     assert np.array_equal([frame.image for frame in read_frames(path)], plain)
 
 
+@pytest.mark.parametrize(
+    ("codec", "matrix"), [("libvpx-vp9", "3"), ("libx264", "ycgco"), ("libx264", "bt2020c")]
+)
+def test_a_colour_matrix_that_ffmpeg_cannot_convert_is_read_as_the_usual_one(tmp_path, codec, matrix):
+    plain = write_video(tmp_path / "plain.mp4", 3, codec)
+    tagged = write_video(tmp_path / "tagged.mp4", 3, codec, colorspace=matrix)
+    with av.open(tagged) as container:
+        assert next(container.decode(video=0)).colorspace != 2
+    assert np.array_equal(*([frame.image for frame in read_frames(path)] for path in (plain, tagged)))
+
+
 @pytest.mark.parametrize("name", ["two words.mp4", "100%d [1].mp4", "видео 動画.mp4", "12:30.mp4", "-"])
 def test_any_name_is_a_file_name(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
