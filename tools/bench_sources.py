@@ -30,6 +30,7 @@ from haartrack.processes import run_processes
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.source import read_frames
 from haartrack.tools import loopback
+from haartrack.tools.bare_decoding import decode_alone
 from haartrack.tools.markdown import markdown_table
 from haartrack.tools.scene import Scene
 from haartrack.values import Bytes, Frame, PerTarget, State, Track
@@ -201,10 +202,7 @@ _RUNNERS: dict[str, Callable[[Graph], object]] = {
 
 
 def _decode(clip: Path, threads: int) -> int:
-    with av.open(clip) as container:
-        codec = container.streams.video[0].codec_context
-        codec.thread_type, codec.thread_count = "AUTO", threads
-        return sum(1 for _ in container.decode(video=0))
+    return sum(1 for _ in decode_alone(clip, threads))
 
 
 def _fingerprint(image: Bytes) -> int:

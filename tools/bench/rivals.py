@@ -1,14 +1,12 @@
 """A whole run against the simplest programs that do part of its job."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from time import perf_counter
 
-import av
-
 from haartrack.stages.source import read_frames
+from haartrack.tools.bare_decoding import decode_alone
 from haartrack.tools.bench import nano_script
 from haartrack.tools.bench.children import time_command
 from haartrack.tools.bench.findings import Findings, Goal, figure
@@ -42,7 +40,7 @@ def decoding(setup: Setup) -> Findings:
     rates = in_turns(
         {
             _OURS: lambda: time_command(run_command(setup, video)).rate,
-            "decoding to YUV": lambda: _rate(_planes(video.path)),
+            "decoding to YUV": lambda: _rate(decode_alone(video.path, threads=0)),
             "decoding to BGR": lambda: _rate(read_frames(video.path, threads=0)),
         }
     )
@@ -51,12 +49,6 @@ def decoding(setup: Setup) -> Findings:
     for work, rate in rates.items():
         yield {"work": work, "rate": figure(rate)}
         yield Goal(f"A run's rate on {video.name} against {work} alone", 100 * ours / rate, "%", at_least=70)
-
-
-def _planes(path: Path) -> Iterator[av.VideoFrame]:
-    with av.open(path) as file:
-        file.streams.video[0].codec_context.thread_type = "AUTO"
-        yield from file.decode(video=0)
 
 
 def _rate(frames: Iterable[object]) -> float:
