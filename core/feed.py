@@ -44,7 +44,7 @@ class Feed:
         """The next frame with its commands, or None at the end. Blocks while the run is paused."""
         if (frame := self._next_frame()) is None:
             return None
-        self._last_index, self._is_stream = frame.index, frame.total is None
+        self._last_index, self._is_stream = frame.index, frame.live
         if self._previewing:
             self._previewing, self._held, self._allowed = False, frame, 0
             return self._roster.stamp(replace(frame, paused=True, preview=True), [])

@@ -37,7 +37,7 @@ class Roster:
         """Make the frame the next step."""
         self.step += 1
         stamps = tuple(admitted), frame.total, self.step - 1, dict(self.labels)
-        return Frame(frame.image, frame.index, frame.time, *stamps, frame.paused, frame.preview)
+        return Frame(frame.image, frame.index, frame.time, *stamps, frame.paused, frame.preview, frame.live)
 
 
 def _inside(box: Box, width: int, height: int) -> Box:

@@ -46,3 +46,4 @@ class Frame:
     labels: PerTarget[str] = field(default_factory=dict)  # set by the runner: every current target
     paused: bool = False  # set by the runner: the run pauses after this frame
     preview: bool = False  # set by the runner: shown to draw on, and sent again, so no sink should keep it
+    live: bool = False  # the source keeps its own pace and drops what is not taken, as a camera does

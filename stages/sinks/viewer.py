@@ -38,7 +38,7 @@ class Viewer:
         models: PerTarget[Model] | None = None,
     ) -> None:
         image = annotate(frame, tracks, self._params.layers, particles, scores, models)
-        if self._params.pace and frame.total is not None:  # a live source has no total, and sets its own pace
+        if self._params.pace and not frame.live:
             self._wait_for(frame.time)
         self._window.show(image)
 

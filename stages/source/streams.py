@@ -51,7 +51,7 @@ class Stream:
         convert = Converter(self.name, self._params.threads, self._blank)
         with closing(self._shots()) as shots:
             for index, seconds, picture in self._span.select(shots, self.name):
-                yield Frame(convert(picture), index, seconds, total=self._total)
+                yield Frame(convert(picture), index, seconds, total=self._total, live=self.live)
 
     def _shots(self) -> Generator[Shot[av.VideoFrame], None, None]:
         timeline = _Timeline()

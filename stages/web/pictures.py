@@ -55,6 +55,7 @@ class Snapshot:
             "index": frame.index,
             "time": frame.time,
             "total": frame.total,
+            "live": frame.live,
             "size": frame.image.shape[1::-1],
             "targets": targets,
             "lacking": [layer for layer, lacks in lacking.items() if lacks],

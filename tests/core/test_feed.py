@@ -35,7 +35,11 @@ class Run:
     def _read(self):
         index, self.index = self.index, self.index + 1
         commands = () if index else self._opening
-        return Frame(IMAGE, index, index / 25, commands, self._total) if index < 100 else None
+        return (
+            Frame(IMAGE, index, index / 25, commands, self._total, live=not self._total)
+            if index < 100
+            else None
+        )
 
     def ask(self, *requests):
         for request in requests:

@@ -56,13 +56,13 @@ def test_a_window_that_goes_away_stops_the_run(screen):
         sink.step(Frame(PICTURE, 0, 0.0), {})
 
 
-@pytest.mark.parametrize(("total", "waits"), [(3, [0, 0.5, 1.5]), (None, [])])
-def test_a_file_is_paced_and_a_live_source_is_not(screen, monkeypatch, total, waits):
+@pytest.mark.parametrize(("live", "waits"), [(False, [0, 0.5, 1.5]), (True, [])])
+def test_a_file_is_paced_and_a_live_source_is_not(screen, monkeypatch, live, waits):
     slept = []
     with closing(Viewer(ViewerParams())) as sink, monkeypatch.context() as patch:
         patch.setattr(viewer, "time", SimpleNamespace(monotonic=lambda: 0.0, sleep=slept.append))
         for index, time in enumerate((7.0, 7.5, 100.0)):
-            sink.step(Frame(PICTURE, index, time, total=total), {})
+            sink.step(Frame(PICTURE, index, time, live=live), {})
     assert slept == waits
 
 

@@ -151,7 +151,7 @@ function render() {
   byId("step").disabled = byId("rush").disabled = !canSteer();
   byId("add").disabled = !canEdit();
   byId("rush").checked = !state.paced;
-  byId("rush").parentNode.hidden = picture?.total === null; // a live source sets its own pace
+  byId("rush").parentNode.hidden = Boolean(picture?.live); // a live source sets its own pace
   byId("stop").disabled = !state.online;
   byId("stop").hidden = isOver() || Boolean(state.report?.attached);
   byId("close").disabled = !(state.online && isOver());
