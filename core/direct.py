@@ -10,6 +10,7 @@ from haartrack.calls import Call, Chain, close_stage
 from haartrack.errors import blame
 from haartrack.feed import Feed
 from haartrack.graph import Graph
+from haartrack.graph.outputs import guard_outputs
 from haartrack.jit import load_kernels
 from haartrack.stage import Send
 from haartrack.values import Frame, PerTarget, Request, Track
@@ -51,7 +52,13 @@ def run_direct(
     graph: Graph, seed: int = 0, requests: SimpleQueue[Request] | None = None
 ) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
     """Yield each step once every sink has had it. Put `Playback.STOP` in `requests` to end early."""
-    requests = SimpleQueue() if requests is None else requests
+    guard_outputs(graph)  # outside the generator, so that this call raises and not the loop
+    return _steps(graph, seed, SimpleQueue() if requests is None else requests)
+
+
+def _steps(
+    graph: Graph, seed: int, requests: SimpleQueue[Request]
+) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
     load_kernels()  # or a live source would run on while the first steps wait for them
     name = graph.source.name
     source = graph.source.build(seed, requests.put)

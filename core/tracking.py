@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from haartrack.direct import run_direct
 from haartrack.errors import GraphError
-from haartrack.graph import Graph, check, read_plan
+from haartrack.graph import Graph, apply_settings, check, read_plan, set_source
+from haartrack.protocols import ReadsVideo
 from haartrack.tracker import as_box
 from haartrack.values import Command, Frame, PerTarget, Playback, Request, Track
 
@@ -69,16 +70,14 @@ def track(
     Further keywords are the source's parameters, such as `start`, `end` and `keyframes`.
     """
     plan = read_plan(pipeline)
-    for key, value in (settings or {}).items():
-        plan.set(key, value)
+    apply_settings(plan, settings)
     node = check(plan).source
-    if (locate := getattr(node.interface.cls, "locate", None)) is None:
+    if not isinstance(node.params, ReadsVideo):
         raise GraphError(f"{plan.name}: its source {node.name!r} cannot be told what to read")
     given: list[Any] = list(boxes) if isinstance(boxes, Iterable) else [boxes]
     if given:
         source_params["boxes"] = [
             tuple(as_box(box)) for box in ([given] if np.ndim(given[0]) == 0 else given)
         ]
-    for name, value in {"path": None, "stream": None, **locate(source), **source_params}.items():
-        plan.set(f"{node.name}.{name}", value.item() if isinstance(value, np.generic) else value)
+    set_source(plan, {**node.params.locate(source), **source_params})
     return Run(check(plan), seed)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from haartrack.errors import InputError
+from haartrack.files import writing
 from haartrack.roster import Roster
 from haartrack.stages.grey.proposal import grey_windows
-from haartrack.stages.sinks.files import writing
 from haartrack.stages.source import read_frames
 from haartrack.stages.woodley.appearance import LocalModel
 from haartrack.stages.woodley.patches import View

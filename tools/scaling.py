@@ -25,7 +25,7 @@ from haartrack.processes import Progress, RunOptions, RunReport, run_processes
 from haartrack.processes.keeper import one_thread
 from haartrack.processes.keys import make_keys
 from haartrack.tools.cli.launch import prepare
-from haartrack.tools.cli.wiring import SinkOptions, add_sinks
+from haartrack.tools.cli.sinks import SinkOptions, add_sinks
 from haartrack.tools.laps import on_laps
 from haartrack.tools.markdown import markdown_table
 from haartrack.values import Playback, Request

@@ -25,7 +25,7 @@ from haartrack.errors import HaartrackError
 from haartrack.processes import RunOptions, run_processes, run_status
 from haartrack.processes.keeper import one_thread
 from haartrack.tools.cli.launch import prepare
-from haartrack.tools.cli.wiring import SinkOptions, add_sinks
+from haartrack.tools.cli.sinks import SinkOptions, add_sinks
 from haartrack.tools.laps import on_laps
 
 MAX_GROWTH = 1.05  # of memory, from the second quarter of the run to the last

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from haartrack.graph.assembly import add_sink, apply_settings, set_source
 from haartrack.graph.checking import check
 from haartrack.graph.model import Edge, Graph, Node
 from haartrack.graph.plan import InputPlan, Plan, StagePlan
@@ -16,9 +17,12 @@ __all__ = [
     "Node",
     "Plan",
     "StagePlan",
+    "add_sink",
+    "apply_settings",
     "check",
     "load_graph",
     "read_plan",
+    "set_source",
     "shipped",
 ]
 
@@ -26,6 +30,5 @@ __all__ = [
 def load_graph(pipeline: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Graph:
     """Read and check a shipped pipeline or a graph file, with overrides like `{"particles.count": 900}`."""
     plan = read_plan(pipeline)
-    for key, value in (settings or {}).items():
-        plan.set(key, value)
+    apply_settings(plan, settings)
     return check(plan)

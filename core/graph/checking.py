@@ -12,6 +12,7 @@ from haartrack.errors import GraphError, suggest
 from haartrack.graph.model import Edge, Graph, Node
 from haartrack.graph.parameters import build_params
 from haartrack.graph.plan import MAX_STAGES, RESULTS, InputPlan, Plan
+from haartrack.graph.wiring import wire_sinks
 from haartrack.stage import Interface, Port, describe
 from haartrack.values import Frame, Track
 
@@ -34,7 +35,7 @@ def check(plan: Plan) -> Graph:
         for name in names:
             with _within(f"stage {name!r}"):
                 nodes[name] = _node(plan, name, interfaces, results)
-        return Graph(plan.name, _in_order(nodes), _frames(nodes), results)
+        return wire_sinks(Graph(plan.name, _in_order(nodes), _frames(nodes), results, tuple(plan.files)))
 
 
 def import_class(path: str, folder: Path | None = None) -> type:
@@ -83,6 +84,8 @@ def _node(plan: Plan, name: str, interfaces: Mapping[str, Interface], results: E
             raise GraphError(f"input {port!r} is not wired")
     if interface.inputs and all(edge.delay for edge in inputs.values()):
         raise GraphError("it needs one input without a delay")
+    if stage.lossy and any(edge.delay for edge in inputs.values()):
+        raise GraphError("it is lossy, so it cannot have a delayed input")
 
     params = build_params(interface.params, name, stage.params, plan.folders)
     return Node(name, interface, params, inputs, stage.lossy, stage.workers, stage.host)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from haartrack.stage import Interface, Port, Send
@@ -49,6 +50,7 @@ class Graph:
     nodes: Mapping[str, Node]  # each after those that it reads without delay, so the source comes first
     frames: Edge  # the source's output
     results: Edge  # carries PerTarget[Track]
+    files: tuple[Path, ...] = ()  # the graph files that it was read from
 
     @property
     def source(self) -> Node:

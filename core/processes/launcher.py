@@ -14,6 +14,7 @@ import zmq
 
 from haartrack.errors import HaartrackError, StageError
 from haartrack.graph import Graph
+from haartrack.graph.outputs import guard_outputs
 from haartrack.processes import messages, sockets
 from haartrack.processes.codec import MAX_REQUEST_BYTES, WireError
 from haartrack.processes.folder import claim
@@ -52,6 +53,7 @@ def run_processes(
     from haartrack.jit import load_kernels  # numba takes too long to import for `ps`
 
     options = options or RunOptions()
+    guard_outputs(graph)
     check_listener(options)
     with claim(options.name) as folder:
         layout = Layout(graph, seed, options, folder, shares_memory())

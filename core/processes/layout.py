@@ -122,8 +122,6 @@ class Layout:
         if self.options.listen is None and (node.host is not None or node.workers == 0):
             why = "has no local workers" if node.host is None else f"is placed on the host {node.host!r}"
             raise InputError(f"stage {node.name!r} {why}, so the run needs --listen and --keys")
-        if node.lossy and any(edge.delay for edge in node.inputs.values()):
-            raise GraphError(f"stage {node.name!r} is lossy, so it cannot have a delayed input")
         if self.is_pooled(node):
             ports = [
                 node.interface.inputs.get(node.interface.divides or ""),

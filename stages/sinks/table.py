@@ -5,10 +5,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from haartrack.errors import suggest
+from haartrack.errors import InputError, suggest
+from haartrack.files import check_writable, is_stdout, writing
 from haartrack.stage import Send
-from haartrack.stages.sinks.files import GrowingFile, check_writable, is_stdout, writing
-from haartrack.stages.sinks.formats import FORMATS, Step
+from haartrack.stages.sinks.files import GrowingFile
+from haartrack.stages.sinks.formats import FORMATS, Otb, Step
 from haartrack.values import Frame, PerTarget, Playback, Track
 
 _BY_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".xml": "cvat"}
@@ -32,6 +33,10 @@ class TableParams:
         if self.format is not None:
             return self.format.lower()
         return "jsonl" if is_stdout(self.path) else _BY_SUFFIX.get(self.path.suffix.lower(), "")
+
+    def check_targets(self, count: int) -> None:
+        if self.chosen_format == "otb" and count > 1:
+            raise InputError(Otb.ONE_TARGET)
 
 
 class TableSink:

@@ -1,5 +1,7 @@
 """What to read, and whom to track in it."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +9,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from haartrack.errors import InputError
-from haartrack.stages.source.addresses import is_stream, redact
+from haartrack.stages.source.addresses import is_stream, locate, redact
+from haartrack.stages.source.images import list_images
 from haartrack.stages.source.span import Span
 from haartrack.values import Box
 
@@ -35,3 +38,13 @@ class SourceParams:
         if self.stream is not None and not is_stream(self.stream):
             raise InputError(f"stream {redact(self.stream)!r} is not a URL, camera:N or -; a file is a path")
         Span.parse(self.start, self.end)
+
+    locate = staticmethod(locate)
+
+    def input_files(self) -> Iterator[Path]:
+        """The images of a sequence, or the file behind a `file:` URL."""
+        if self.stream is not None and self.stream.startswith("file:"):
+            yield Path(self.stream.removeprefix("file:"))  # as FFmpeg reads it
+        if self.path is not None:
+            with suppress(InputError, OSError):  # the source explains a bad name
+                yield from list_images(self.path)

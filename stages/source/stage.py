@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from haartrack.errors import InputError
 from haartrack.stage import Context
-from haartrack.stages.source.addresses import STDIN, locate
+from haartrack.stages.source.addresses import STDIN
 from haartrack.stages.source.files import read_frames
 from haartrack.stages.source.keyframes import Keyframes
 from haartrack.stages.source.params import SourceParams
@@ -23,8 +23,6 @@ _ALONE = Context()  # outside a run
 
 class VideoSource:
     """Frames from a file, an image sequence or a stream, each with the boxes that are due at it."""
-
-    locate = staticmethod(locate)  # how `haartrack.track` tells a source what to read
 
     def __init__(self, params: SourceParams, context: Context = _ALONE) -> None:
         self._params = params

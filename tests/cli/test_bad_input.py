@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from haartrack.errors import InputError
-from haartrack.graph import read_plan
+from haartrack.graph import read_plan, set_source
 from haartrack.tools.cli.launch import prepare
 from haartrack.tools.cli.options import parse_box, parse_settings
-from haartrack.tools.cli.wiring import SinkOptions, add_sinks, set_source
+from haartrack.tools.cli.sinks import SinkOptions, add_sinks
 from support.runs import assert_one_line, finished, write_graph
 
 BOX = "--box 30,60,30,38"

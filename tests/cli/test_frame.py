@@ -10,7 +10,7 @@ import pytest
 from haartrack.graph import check, read_plan
 from haartrack.tools.cli import commands
 from haartrack.tools.cli.app import run_command
-from haartrack.tools.cli.wiring import SinkOptions, add_sinks, wire_sinks
+from haartrack.tools.cli.sinks import SinkOptions, add_sinks
 from support import toys
 from support.runs import assert_one_line, finished, write_graph
 
@@ -85,5 +85,5 @@ def test_check_and_graph(folder):
 def test_a_sink_is_wired_to_what_it_draws_and_no_more(draw, more):
     plan = read_plan(toys.GRAPH)
     add_sinks(plan, SinkOptions(record="a.mp4", draw=draw))
-    graph = wire_sinks(check(plan))
+    graph = check(plan)
     assert list(map(str, graph.nodes["record"].inputs.values())) == ["source.frame", "best.tracks", *more]

@@ -14,11 +14,10 @@ from distributed import get_worker
 
 from haartrack.direct import run_direct
 from haartrack.errors import InputError, suggest
-from haartrack.graph import Graph, Plan, check
+from haartrack.graph import Graph, Plan, check, set_source
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.tools.batch.manifest import Video
-from haartrack.tools.cli.wiring import set_source
 
 _MAX_WARNINGS = 100
 

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from haartrack.errors import InputError
+from haartrack.files import writing
 from haartrack.graph import Graph
-from haartrack.stages.sinks.files import writing
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.source import list_images
 from haartrack.tools.batch.jobs import Method

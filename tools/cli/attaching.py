@@ -14,13 +14,13 @@ from haartrack.errors import HaartrackError, InputError
 from haartrack.graph import Edge, Plan
 from haartrack.graph.checking import import_class
 from haartrack.graph.parameters import build_params
+from haartrack.graph.wiring import inputs_by_type
 from haartrack.processes import run_status, send_request
 from haartrack.processes.catalogue import Catalogue, type_name
 from haartrack.processes.control import enter_run
 from haartrack.processes.work import LocalWork
 from haartrack.stage import Port, describe
 from haartrack.subscriber import Subscription
-from haartrack.tools.cli.wiring import inputs_by_type
 from haartrack.values import Playback, Request
 
 log = logging.getLogger(__name__)

@@ -10,26 +10,25 @@ import typer
 
 from haartrack.direct import run_direct
 from haartrack.errors import InputError
+from haartrack.files import is_stdout
 from haartrack.graph import Graph, Plan, check
+from haartrack.graph.outputs import guard_outputs, output_files
 from haartrack.graph.plan import MAX_WORKERS
 from haartrack.processes import RunOptions, run_processes
-from haartrack.stages.sinks.files import is_stdout
 from haartrack.tools.cli.compiling import ready_kernels
 from haartrack.tools.cli.exits import Exit
 from haartrack.tools.cli.interrupts import stopping_gently
-from haartrack.tools.cli.outputs import check_outputs, outputs
 from haartrack.tools.cli.profile import timed, times_table, work_table
 from haartrack.tools.cli.progress import Tally, say
 from haartrack.tools.cli.targets import settle_targets
 from haartrack.tools.cli.web import with_page
-from haartrack.tools.cli.wiring import wire_sinks
 from haartrack.values import Request, State
 
 
 def prepare(plan: Plan, workers: int | None = None) -> Graph:
     """Check all that can be checked without opening the source."""
-    graph = wire_sinks(check(plan))
-    check_outputs(graph, plan.files)
+    graph = check(plan)
+    guard_outputs(graph)  # the runner does too, but only after the user has drawn boxes
     return graph if workers is None else _with_workers(graph, workers)
 
 
@@ -44,7 +43,7 @@ def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = 
 
 
 def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> None:
-    paths = outputs(graph)
+    paths = output_files(graph)
     requests: SimpleQueue[Request] = SimpleQueue()
     # Rows that are printed to the terminal would run through the bar.
     tally = Tally(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))

@@ -46,8 +46,8 @@ def command(
     """
     from haartrack.graph import Plan, StagePlan
     from haartrack.tools.cli.attaching import attach
+    from haartrack.tools.cli.sinks import SinkOptions, add_sinks
     from haartrack.tools.cli.web import with_attached_page
-    from haartrack.tools.cli.wiring import SinkOptions, add_sinks
 
     plan = Plan("the attached sinks")
     add_sinks(

@@ -13,6 +13,9 @@ def command(graph: options.GraphName, settings: options.Settings = None) -> None
     haartrack check default --set particles.count=900
     """
     from haartrack.graph import load_graph
+    from haartrack.graph.outputs import check_outputs
 
-    names = list(load_graph(graph, options.parse_settings(settings)).nodes)
+    checked = load_graph(graph, options.parse_settings(settings))
+    check_outputs(checked)
+    names = list(checked.nodes)
     print(f"{graph} is valid. Its {len(names)} stages: {', '.join(names)}")

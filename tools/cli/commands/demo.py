@@ -29,12 +29,12 @@ def command(
     haartrack demo --view --draw
     haartrack demo --web 8000
     """
-    from haartrack.graph import read_plan
+    from haartrack.files import writing
+    from haartrack.graph import read_plan, set_source
     from haartrack.processes import SUPPORTED, RunOptions
-    from haartrack.stages.sinks.files import writing
     from haartrack.tools.cli.launch import launch, prepare
     from haartrack.tools.cli.progress import say
-    from haartrack.tools.cli.wiring import SinkOptions, add_sinks, set_source
+    from haartrack.tools.cli.sinks import SinkOptions, add_sinks
     from haartrack.tools.scene import Scene
 
     scene, video = Scene(seed=seed), folder / "balloon-scene.mp4"

@@ -54,7 +54,7 @@ def command(
 
     import numpy as np
 
-    from haartrack.stages.sinks.files import check_writable
+    from haartrack.files import check_writable
     from haartrack.stages.woodley.training import Training
     from haartrack.tools.cli.progress import say
     from haartrack.tools.evaluation.truth import read_truth

@@ -74,7 +74,7 @@ def command(
         raise InputError(f"{name} does not take --{unused[0]}")
     require("matplotlib", extra="plot")
 
-    from haartrack.stages.sinks.files import check_writable, writing
+    from haartrack.files import check_writable, writing
     from haartrack.tools.cli.progress import say
     from haartrack.tools.experiments.setup import Setup
     from haartrack.tools.markdown import markdown_table

@@ -79,20 +79,17 @@ def command(
     haartrack run rtsp://camera.local/stream --box 600,300,80,160 --out -
     haartrack run --pipeline my_graph.toml
     """
-    from haartrack.graph import read_plan
+    from haartrack.graph import apply_settings, read_plan, set_source
     from haartrack.processes import SUPPORTED, RunOptions
     from haartrack.stages.source import locate
     from haartrack.tools.cli.launch import launch, prepare
-    from haartrack.tools.cli.wiring import SinkOptions, add_sinks, set_source
+    from haartrack.tools.cli.sinks import SinkOptions, add_sinks
 
     needs_processes = name or listen or keys or workers not in (None, 1)
     if in_process and needs_processes:
         raise InputError("--workers, --name, --listen and --keys need processes: leave out --in-process")
     plan = read_plan(pipeline)
-    if web is not None:  # no graph file declares this sink, and a setting may name it
-        add_sinks(plan, SinkOptions(web=web))
-    for key, value in options.parse_settings(settings).items():
-        plan.set(key, value)
+    apply_settings(plan, options.parse_settings(settings))
     first = [options.parse_box(text) for text in box] if box else None
     place = {} if source is None else locate(source)
     set_source(plan, {**place, "boxes": first, "keyframes": boxes, "start": start, "end": end})

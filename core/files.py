@@ -1,0 +1,87 @@
+"""Check, open and lock the files that a run writes."""
+
+import errno
+import io
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from haartrack.errors import HaartrackError, InputError, StageError
+
+if sys.platform != "win32":
+    import fcntl
+
+_IN_USE = errno.EBUSY, "another run is writing it"
+
+
+def is_stdout(path: Path) -> bool:
+    return path.name == "-"  # a graph file's folder may stand before it
+
+
+@contextmanager
+def writing(path: Path, kind: type[HaartrackError] = StageError) -> Iterator[None]:
+    """Turn a refusal by the system, such as a full disk, into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a file that could not be written, or that another run is writing. The file is not changed."""
+    with writing(path, InputError):
+        try:
+            mode = path.stat().st_mode
+        except FileNotFoundError:
+            check_folder_writable(path.resolve().parent)
+        else:
+            if not stat.S_ISFIFO(mode):  # closing a pipe would end its reader
+                open_locked(path).close()
+
+
+def check_folder_writable(folder: Path) -> None:
+    if not folder.is_dir():
+        raise OSError(errno.ENOENT, f"there is no folder {folder}")
+    tempfile.TemporaryFile(dir=folder).close()
+
+
+def open_locked(path: Path, empty: bool = False) -> io.FileIO:
+    """Open or create a file for unbuffered writing, and keep other runs from it until it is closed.
+
+    It keeps its content unless `empty` is given, and loses it only once the lock is held.
+    """
+    with ExitStack() as stack:
+        file = stack.enter_context(io.FileIO(path, "w", opener=_open_without_emptying))
+        if is_regular(file):
+            _lock(file, path)
+            if empty:
+                file.truncate(0)
+        stack.pop_all()
+        return file
+
+
+def is_regular(file: io.FileIO) -> bool:
+    """Whether it keeps what is written, which a pipe or a device does not."""
+    return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+def _open_without_emptying(path: str, flags: int) -> int:
+    return os.open(path, flags & ~os.O_TRUNC, 0o666)
+
+
+def _lock(file: io.FileIO, path: Path) -> None:
+    if sys.platform == "win32":
+        return
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise OSError(*_IN_USE) from None
+    except OSError:  # some network file systems have no locks
+        return
+    # Another run may have just put a new version in the file's place, and hold the lock on that one.
+    if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+        raise OSError(*_IN_USE)
