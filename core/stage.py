@@ -95,6 +95,20 @@ class Port:
 
 
 @dataclass(frozen=True)
+class DelayLimit:
+    """Which delays an input accepts. A stage lists these in the class attribute `delay_limits`."""
+
+    most: int
+    reason: str  # ends the message that refuses a graph
+    matched: bool = False  # all inputs that have this limit and read one stage need the same delay
+
+
+DelayLimits: TypeAlias = Mapping[str, DelayLimit]
+NO_DELAY = DelayLimit(0, "the stage combines it with other values of the same step")
+ONE_STEP = DelayLimit(1, "the stage carries on from the previous step")
+
+
+@dataclass(frozen=True)
 class Interface:
     """All that the runners know about a stage class."""
 
@@ -105,6 +119,7 @@ class Interface:
     outputs: Mapping[str, Port]
     bundled: bool  # `step` returns a NamedTuple with a field for each output
     divides: str | None  # the input whose rows workers may share; such a stage keeps no state
+    delay_limits: DelayLimits  # an input that is not named here accepts any delay
 
     def build(
         self, name: str, params: Any, seed: int, send: Send | None = None, blank: Blank = private_bytes
@@ -138,7 +153,10 @@ def describe(cls: type) -> Interface:
         port = _port(result, cls)
         outputs = {port.natural_name: port}
     inputs = {name: _port(hints[name], cls) for name in names}
-    return Interface(cls, *_constructor(cls), inputs, outputs, bundled, getattr(cls, "divides", None))
+    if unknown := sorted(vars(cls).get("delay_limits", {}).keys() - inputs.keys()):
+        raise GraphError(f"{cls.__name__}.delay_limits names {unknown[0]!r}, which is not one of its inputs")
+    divides, delays = getattr(cls, "divides", None), getattr(cls, "delay_limits", {})
+    return Interface(cls, *_constructor(cls), inputs, outputs, bundled, divides, delays)
 
 
 def _constructor(cls: Any) -> tuple[frozenset[str], type | None]:

@@ -5,6 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from haartrack.errors import InputError
+from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stages.delays import LEARNT
 from haartrack.stages.kernels.lattice import score_boxes
 from haartrack.stages.kernels.vectors import LANES
 from haartrack.values import Particles, PerTarget, Scores
@@ -17,6 +19,7 @@ class HaarScoring:
     This is Wang's eq. 4 with Fisher weights α in place of equal votes.
     """
 
+    delay_limits: ClassVar[DelayLimits] = {"particles": NO_DELAY, "integrals": NO_DELAY, "models": LEARNT}
     divides: ClassVar[str] = "particles"
 
     def step(

@@ -13,7 +13,7 @@ from haartrack.graph.model import Edge, Graph, Node
 from haartrack.graph.parameters import build_params
 from haartrack.graph.plan import MAX_STAGES, RESULTS, InputPlan, Plan
 from haartrack.graph.wiring import wire_sinks
-from haartrack.stage import Interface, Port, describe
+from haartrack.stage import DelayLimit, Interface, Port, describe
 from haartrack.values import Frame, Track
 
 
@@ -35,6 +35,7 @@ def check(plan: Plan) -> Graph:
         for name in names:
             with _within(f"stage {name!r}"):
                 nodes[name] = _node(plan, name, interfaces, results)
+        _check_delays(nodes)
         return wire_sinks(Graph(plan.name, _in_order(nodes), _frames(nodes), results, tuple(plan.files)))
 
 
@@ -103,6 +104,23 @@ def _edge(wire: InputPlan, wanted: Port, interfaces: Mapping[str, Interface]) ->
         raise GraphError("a delayed input cannot be recomputed")
     stage, port = wire.origin.rsplit(".", 1)
     return Edge(stage, port, wire.delay, wire.recompute)
+
+
+def _check_delays(nodes: Mapping[str, Node]) -> None:
+    matched: dict[tuple[DelayLimit, str], dict[str, int]] = {}
+    for name, node in nodes.items():
+        for port, edge in node.inputs.items():
+            if (limit := node.interface.delay_limits.get(port)) is None:
+                continue
+            if edge.delay > limit.most:
+                allowed = f"a delay of at most {limit.most}" if limit.most else "no delay"
+                raise GraphError(f"stage {name!r}: input {port!r} takes {allowed}, because {limit.reason}")
+            if limit.matched:
+                matched.setdefault((limit, edge.stage), {})[f"{name}.{port}"] = edge.delay
+    for (limit, _), delays in matched.items():
+        if len(set(delays.values())) > 1:
+            listed = ", ".join(f"{port} has {delay}" for port, delay in delays.items())
+            raise GraphError(f"these inputs need the same delay, because {limit.reason}: {listed}")
 
 
 def _frames(nodes: Mapping[str, Node]) -> Edge:

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stages.delays import CLASSIFIER
 from haartrack.stages.grey.integral import GreyIntegrals
 from haartrack.stages.kernels.haar import CELLS, dictionary, vote
 from haartrack.values import Floats, Ints, Model, Particles, PerTarget, Scores
@@ -31,6 +33,7 @@ class Ensemble(Model):
 class EnsembleScoring:
     """Score every particle with its target's classifiers."""
 
+    delay_limits: ClassVar[DelayLimits] = {"particles": NO_DELAY, "integrals": NO_DELAY, "models": CLASSIFIER}
     divides: ClassVar[str] = "particles"
 
     def step(

@@ -1,8 +1,12 @@
 """The integral-image stage."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from haartrack.errors import InputError
+from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stages.delays import LEARNT
 from haartrack.stages.integral.channels import integrate
 from haartrack.stages.kernels.colours import COLOUR_BINS
 from haartrack.stages.kernels.lattice import BIN, WINDOW
@@ -15,6 +19,8 @@ _PIXELS_PER_BIN = np.array((BIN, BIN, 1.0))
 
 class IntegralImage:
     """Turn each window into an integral image of 16 channels. It keeps no state, so any worker can run it."""
+
+    delay_limits: ClassVar[DelayLimits] = {"windows": NO_DELAY, "palettes": LEARNT}
 
     def step(self, windows: PerTarget[Windows], palettes: PerTarget[Palette]) -> PerTarget[Integrals]:
         integrals = {}

@@ -1,12 +1,12 @@
 """The particle propagation stage."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 
-from haartrack.stage import Context
+from haartrack.stage import ONE_STEP, Context, DelayLimits
 from haartrack.stages.kernels.lattice import WINDOW, lattice_shape, window_stride
 from haartrack.stages.kernels.windows import Affine, cut_windows, window_affine
 from haartrack.stages.particles.motion import Motion
@@ -35,6 +35,8 @@ class Proposal(NamedTuple):
 @dataclass
 class Propagation:
     """Predict each target's pose, cut a window round it, and draw particles from p(xₜ | xₜ₋₁)."""
+
+    delay_limits: ClassVar[DelayLimits] = {"scores": ONE_STEP, "beliefs": ONE_STEP}
 
     params: PropagationParams
     context: Context

@@ -1,28 +1,12 @@
 """The feature reselection stage."""
 
-from collections import deque
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import ClassVar, NamedTuple
 
-import numpy as np
-from msgspec import Meta
-
-from haartrack.stages.kernels.lattice import COLOUR, fold, hidden_cells
-from haartrack.stages.reselect.memory import Memory
-from haartrack.stages.reselect.selection import Selection
-from haartrack.values import Bools, PerTarget, Track
-from haartrack.values.appearance import LASTING, RECENT, Belief, Integrals, LatticeModel, Looks, Palette
-
-_KEPT_MODELS = 5  # a lost target is sought with the oldest: what hid it may have got into the later ones
-_SETTLED = 3  # frames for which a cell is masked before it stops scoring: a brief mask is often a limb
-_LASTING_EVERY = 4  # reselections from one for the lasting look to the next
-
-
-@dataclass(frozen=True)
-class ReselectionParams:
-    rate: Annotated[float, Meta(ge=0, le=1)] = 0.03  # higher follows change sooner, and drifts sooner
-    share: Annotated[float, Meta(ge=0.01, le=1)] = 0.75  # of the features to keep
-    every: Annotated[int, Meta(ge=1)] = 4  # frames from one reselection to the next
+from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stages.reselect.learner import Learner, ReselectionParams
+from haartrack.values import PerTarget, Track
+from haartrack.values.appearance import Belief, Integrals, LatticeModel, Looks, Palette
 
 
 class Learnt(NamedTuple):
@@ -35,62 +19,25 @@ class Learnt(NamedTuple):
 class Reselection:
     """Learn what each target looks like, and reselect its features against background and threats."""
 
+    delay_limits: ClassVar[DelayLimits] = dict.fromkeys(("integrals", "beliefs", "tracks"), NO_DELAY)
+
     params: ReselectionParams
-    _learners: PerTarget["_Learner"] = field(default_factory=dict)
+    _learners: PerTarget[Learner] = field(default_factory=dict)
 
     def step(
         self, integrals: PerTarget[Integrals], beliefs: PerTarget[Belief], tracks: PerTarget[Track]
     ) -> Learnt:
         self._learners = {
-            target: _Learner(belief, self.params) if belief.given else self._learners[target]
+            target: Learner(belief, self.params) if belief.given else self._learners[target]
             for target, belief in beliefs.items()
         }
         learnt = Learnt({}, {}, {})
         for target, learner in self._learners.items():
-            lesson = learner.learn(beliefs[target], tracks[target], integrals[target])
+            belief, track = beliefs[target], tracks.get(target)
+            # The tracks may come from a user's own stage, which can disagree with assessment.
+            if belief.given or belief.restored or (belief.box and track and track.box):
+                lesson = learner.learn(belief, track.mask if track else None, integrals[target])
+            else:
+                lesson = learner.while_lost()
             learnt.models[target], learnt.looks[target], learnt.palettes[target] = lesson
         return learnt
-
-
-class _Learner:
-    """One target's memory, and the models made from it."""
-
-    def __init__(self, first: Belief, params: ReselectionParams) -> None:
-        self._params = params
-        self._memory = Memory(first)
-        self._selection = Selection(*self._memory.variance.shape[:2])
-        self._weights = np.zeros((2, *self._memory.variance.shape), np.float32)
-        self._masks: deque[Bools] = deque(maxlen=_SETTLED)
-        self._kept: deque[tuple[LatticeModel, Looks, Palette]] = deque(maxlen=_KEPT_MODELS)
-
-    def learn(
-        self, belief: Belief, track: Track, integrals: Integrals
-    ) -> tuple[LatticeModel, Looks, Palette]:
-        if track.mask is None:  # lost: nothing is learnt
-            return self._kept[0]
-        if belief.restored:
-            self._memory.restore()
-            self._kept.clear()
-        due = self._memory.frames % self._params.every == 0
-        looks, palette = self._memory.learn(belief, track, self._params.rate)
-        if due:
-            self._reselect(belief, integrals, looks)
-        self._kept.append((self._model, looks, palette))
-        if not (hidden := track.hidden):
-            self._masks.clear()
-            return self._kept[-1]
-        self._masks.append(track.mask)
-        # With half or more switched off, too little is left to find the target by.
-        if hidden >= 0.5 or len(self._masks) < _SETTLED:
-            return self._kept[-1]
-        # Step 5 of Woodley's Algorithm 1. Colour stays on: it already gives an occluder nothing.
-        weights = self._weights.copy()
-        weights[RECENT, hidden_cells(np.all(self._masks, axis=0))[1::2, 1::2], :COLOUR] = 0
-        return LatticeModel(fold(weights)), looks, palette
-
-    def _reselect(self, belief: Belief, integrals: Integrals, looks: Looks) -> None:
-        selection, variance = self._selection, self._memory.variance
-        selection.observe(integrals.sums[belief.window], belief.place, belief.threat_cells)
-        for look in (RECENT, LASTING) if selection.rounds % _LASTING_EVERY == 1 else (RECENT,):
-            self._weights[look] = selection.choose(look, looks.templates[look], variance, self._params.share)
-        self._model = LatticeModel(fold(self._weights))

@@ -6,7 +6,7 @@ from haartrack.jit import Bools2, Floats2, Floats3, Floats4, Out, kernel
 from haartrack.stages.kernels.colours import chance
 from haartrack.stages.kernels.lattice import hidden_cells
 from haartrack.stages.kernels.vectors import load, store
-from haartrack.values import Floats, Track
+from haartrack.values import Bools, Floats
 from haartrack.values.appearance import LASTING, RECENT, Belief, Looks, Palette
 
 _ANCHOR = 0.3  # the lasting view's share in the recent template, which holds drift back
@@ -31,10 +31,9 @@ class Memory:
         """Forget all but the lasting look."""
         self._views[:], self._histograms[:], self.frames = self._views[LASTING], self._histograms[LASTING], 0
 
-    def learn(self, belief: Belief, track: Track, rate: float) -> tuple[Looks, Palette]:
-        """Blend in what is visible."""
-        assert track.mask is not None
-        hidden, views, histograms = track.hidden, self._views, self._histograms
+    def learn(self, belief: Belief, mask: Bools, hidden: float, rate: float) -> tuple[Looks, Palette]:
+        """Blend in what is visible. `hidden` is the share of the box that `mask` covers."""
+        views, histograms = self._views, self._histograms
         young = max(3.3 / (1 + self.frames / 10), 1)  # a young mean has few frames to lose
         recent = min(rate * young * belief.trust, 1.0)
         weight = 0.0 if hidden else belief.trust * belief.familiarity
@@ -43,7 +42,7 @@ class Memory:
         lasting = weight * max(self._lasting_frames**-1.4, _LEAST_LASTING_RATE)
         self._hidden += 0.3 * (hidden - self._hidden)
 
-        templates = _blend_views(views, self.variance, belief.view, hidden_cells(track.mask), recent, lasting)
+        templates = _blend_views(views, self.variance, belief.view, hidden_cells(mask), recent, lasting)
         clear = (1 - hidden) ** 3
         rates = min(_COLOUR_RATE * recent * clear, 1.0), lasting, _LATEST_RATE * belief.trust * clear
         insides, palette = _blend_histograms(histograms, belief.colours, *rates)

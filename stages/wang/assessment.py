@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 
 from haartrack.jit import Floats1, Floats2, Ints1, kernel
+from haartrack.stage import NO_DELAY, DelayLimits
 from haartrack.stages.grey import Share
 from haartrack.stages.kernels.haar import SIDE
 from haartrack.stages.wang.values import MAX_JITTER, Belief
@@ -40,6 +41,8 @@ class Assessment:
 
     A background cluster is a threat if Δw_c = |w(cp⁺) − w(cp_c)| is below T (eq. 5).
     """
+
+    delay_limits: ClassVar[DelayLimits] = dict.fromkeys(("particles", "scores", "windows"), NO_DELAY)
 
     params: AssessmentParams
     last: PerTarget[Belief] = field(default_factory=dict, init=False)

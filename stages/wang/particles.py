@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 
 from haartrack.jit import Floats1, Floats2, kernel
-from haartrack.stage import Context
+from haartrack.stage import ONE_STEP, Context, DelayLimits
 from haartrack.stages.grey.proposal import Count, Proposal, grey_windows, kept_in_frame
 from haartrack.stages.kernels.haar import SIDE
 from haartrack.stages.kernels.resampling import draw_parents
@@ -36,6 +36,8 @@ class Cloud(NamedTuple):
 @dataclass
 class Prediction:
     """Move each target's particles at nearly constant velocity, and cut a window for each of their sizes."""
+
+    delay_limits: ClassVar[DelayLimits] = {"beliefs": ONE_STEP, "scores": ONE_STEP}
 
     params: PredictionParams
     context: Context

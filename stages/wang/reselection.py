@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from msgspec import Meta
 
-from haartrack.stage import Context
+from haartrack.stage import NO_DELAY, Context, DelayLimits
 from haartrack.stages.grey import Ensemble, GreyIntegrals, Share
 from haartrack.stages.kernels.fisher import fisher_ratio
 from haartrack.stages.kernels.haar import feature_values
@@ -72,6 +72,10 @@ class Appearance:
 @dataclass
 class Reselection:
     """Keep each target's model discriminative, with the background particles as negative examples."""
+
+    delay_limits: ClassVar[DelayLimits] = dict.fromkeys(
+        ("windows", "integrals", "observations", "beliefs"), NO_DELAY
+    )
 
     params: ReselectionParams
     context: Context

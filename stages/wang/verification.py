@@ -2,6 +2,8 @@
 
 from typing import ClassVar, NamedTuple
 
+from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stages.delays import CLASSIFIER
 from haartrack.stages.grey import Ensemble, GreyIntegrals
 from haartrack.stages.grey.scoring import scores_of
 from haartrack.stages.wang.values import Observations
@@ -16,6 +18,7 @@ class Verified(NamedTuple):
 class Verification:
     """w(z) = Σ h_m(z) / M (eq. 4). Reselection reuses the observations as its negative examples."""
 
+    delay_limits: ClassVar[DelayLimits] = {"particles": NO_DELAY, "integrals": NO_DELAY, "models": CLASSIFIER}
     divides: ClassVar[str] = "particles"
 
     def step(

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from haartrack.stage import Context
+from haartrack.stage import NO_DELAY, Context, DelayLimits
 from haartrack.stages.grey import Share
 from haartrack.stages.woodley.appearance import PIXELS, LocalModel
 from haartrack.stages.woodley.patches import View
@@ -31,6 +31,8 @@ class OcclusionParams:
 
 class OutlierMap:
     """Mask the parts of each box that do not fit its target's local model."""
+
+    delay_limits: ClassVar[DelayLimits] = dict.fromkeys(("windows", "responses"), NO_DELAY)
 
     def __init__(self, params: OcclusionParams, context: Context) -> None:
         self.params, self.context = params, context

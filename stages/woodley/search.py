@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import cv2
 import numpy as np
 from msgspec import Meta
 
 from haartrack.jit import Floats1, Floats2, kernel
+from haartrack.stage import NO_DELAY, ONE_STEP, DelayLimits
 from haartrack.stages.grey.proposal import Count, Proposal, grey_windows, kept_in_frame
 from haartrack.stages.kernels.haar import SIDE
 from haartrack.values import Box, Floats, Frame, Ints, Particles, PerTarget, Scores, Track, Windows
@@ -27,6 +28,8 @@ class SearchParams:
 class SearchRegion:
     """Put the particles on a grid around the box that each target last had. Its size never changes."""
 
+    delay_limits: ClassVar[DelayLimits] = {"tracks": ONE_STEP}
+
     params: SearchParams
     last: PerTarget[Box] = field(default_factory=dict, init=False)
 
@@ -35,8 +38,9 @@ class SearchRegion:
         reach = math.ceil(self.params.reach * SIDE)
         offsets, margin = _grid(self.params.count, reach), reach + SURROUND
         proposal = Proposal({}, {})
+        found = {target: track.box for target, track in tracks.items()}
         self.last = {
-            target: given.get(target) or kept_in_frame(tracks[target].box or self.last[target], frame)
+            target: given.get(target) or kept_in_frame(found.get(target) or self.last[target], frame)
             for target in frame.labels
         }
         for target, box in self.last.items():
@@ -62,6 +66,8 @@ class ResponseParams:
 @dataclass
 class BestResponse:
     """Move each box to the maximum of its smoothed confidence map."""
+
+    delay_limits: ClassVar[DelayLimits] = dict.fromkeys(("particles", "scores", "windows"), NO_DELAY)
 
     params: ResponseParams
 

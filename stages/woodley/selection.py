@@ -2,22 +2,23 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from haartrack.stage import Context
+from haartrack.stage import NO_DELAY, Context, DelayLimits
 from haartrack.stages.grey import Ensemble, GreyIntegrals, Share
 from haartrack.stages.kernels.haar import covered, dictionary
 from haartrack.stages.woodley.boosting import Booster
 from haartrack.stages.woodley.search import SURROUND
-from haartrack.values import Bools, Ints, PerTarget, Track, Windows
+from haartrack.values import Bools, Ints, PerTarget, State, Track, Windows
 
 FIRST_ROUNDS = 50  # of training on a given box
 DRAWS = 1000  # random features, from which the unoccluded ones are taken
 NEGATIVES = 4  # in each round; each is followed by the target, so that both classes weigh the same
 LABELS: Bools = np.tile((False, True), NEGATIVES)
+_LOST = Track(None, 0.0, State.LOST)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class SelectionParams:
 class OnlineSelection:
     """Train each target's strong classifier on what is visible of it, against its surround."""
 
+    delay_limits: ClassVar[DelayLimits] = dict.fromkeys(("windows", "integrals", "tracks"), NO_DELAY)
+
     params: SelectionParams
     context: Context
     boosters: PerTarget[Booster] = field(default_factory=dict, init=False)
@@ -46,12 +49,14 @@ class OnlineSelection:
         self, windows: PerTarget[Windows], integrals: PerTarget[GreyIntegrals], tracks: PerTarget[Track]
     ) -> PerTarget[Ensemble]:
         params, boosters, cached = self.params, {}, {}
-        for target, track in tracks.items():
+        for target, cut in windows.items():
+            # The tracks may come from a user's own stage, but a given box is always learnt whole.
+            track = Track(cut.given, 1.0, State.TRACKED) if cut.given else tracks.get(target, _LOST)
             if track.box is None or (hidden := track.hidden) > params.significant:
                 boosters[target] = cached[target] = self.cached[target]
                 continue
-            random, clear = self.context.random(target, windows[target].step), hidden <= params.slight
-            if windows[target].given is None:
+            random, clear = self.context.random(target, cut.step), hidden <= params.slight
+            if cut.given is None:
                 # What was learnt during an occlusion serves only until it ends.
                 booster, rounds = (self.cached if clear else self.boosters)[target].copy(), 1
             else:
@@ -70,7 +75,10 @@ class OnlineSelection:
         params = self.params
         fresh, occluded = _draw(random), np.zeros(params.pool, np.bool_)
         if mask is not None:
-            under = covered(np.concatenate((booster.features, fresh)), mask) > params.overlap
+            under = (
+                covered(np.concatenate((booster.features, fresh)), np.ascontiguousarray(mask, np.bool_))
+                > params.overlap
+            )
             occluded, fresh = under[: params.pool], fresh[~under[params.pool :]]
 
         places = booster.worst(params.renewals, spared=occluded)

@@ -1,0 +1,31 @@
+"""Track a new target while its first model is still on a delayed edge."""
+
+from haartrack.stages.assess.candidates import Inputs
+from haartrack.stages.integral import IntegralImage
+from haartrack.stages.reselect.learner import Learner, Lesson, ReselectionParams
+from haartrack.stages.scoring import HaarScoring
+from haartrack.values import Particles, Windows
+from haartrack.values.appearance import Belief
+
+
+class Startup:
+    """With a delay of d, the model that arrives in the d − 1 steps after a given box is missing or outdated.
+
+    So are the colour channel and the scores that were computed from it. This computes all three again,
+    from the given box alone. With a delay of 1 there are no such steps.
+    """
+
+    def __init__(self, first: Belief, step: int) -> None:
+        self.step = step  # at which the box was given
+        self._first = first
+        self._lesson: Lesson | None = None
+
+    def inputs(self, windows: Windows, particles: Particles) -> Inputs:
+        if self._lesson is None:
+            # The background comes from this step's window, so that the last step's need not be kept.
+            colourless = IntegralImage().step({0: windows}, {})[0]
+            self._lesson = Learner(self._first, ReselectionParams()).learn(self._first, None, colourless)
+        model, looks, palette = self._lesson
+        integrals = IntegralImage().step({0: windows}, {0: palette})
+        scores = HaarScoring().step({0: particles}, integrals, {0: model})
+        return Inputs(windows.frame, integrals[0], particles, scores[0], model, looks)

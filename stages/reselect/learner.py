@@ -1,0 +1,84 @@
+"""Learn one target's appearance, frame after frame."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Annotated, TypeAlias
+
+import cv2
+import numpy as np
+from msgspec import Meta
+
+from haartrack.stages.kernels.lattice import COLOUR, RIM, fold, hidden_cells
+from haartrack.stages.reselect.memory import Memory
+from haartrack.stages.reselect.selection import Selection
+from haartrack.values import Bools
+from haartrack.values.appearance import LASTING, RECENT, Belief, Integrals, LatticeModel, Looks, Palette
+
+Lesson: TypeAlias = tuple[LatticeModel, Looks, Palette]
+
+_KEPT_MODELS = 5  # a lost target is sought with the oldest: what hid it may have got into the later ones
+_SETTLED = 3  # frames for which a cell is masked before it stops scoring: a brief mask is often a limb
+_LASTING_EVERY = 4  # reselections from one for the lasting look to the next
+
+
+@dataclass(frozen=True)
+class ReselectionParams:
+    rate: Annotated[float, Meta(ge=0, le=1)] = 0.03  # higher follows change sooner, and drifts sooner
+    share: Annotated[float, Meta(ge=0.01, le=1)] = 0.75  # of the features to keep
+    every: Annotated[int, Meta(ge=1)] = 4  # frames from one reselection to the next
+
+
+class Learner:
+    """One target's memory, and the models made from it."""
+
+    def __init__(self, first: Belief, params: ReselectionParams) -> None:
+        self._params = params
+        self._memory = Memory(first)
+        self._selection = Selection(*self._memory.variance.shape[:2])
+        self._weights = np.zeros((2, *self._memory.variance.shape), np.float32)
+        self._masks: deque[Bools] = deque(maxlen=_SETTLED)
+        self._kept: deque[Lesson] = deque(maxlen=_KEPT_MODELS)
+
+    def while_lost(self) -> Lesson:
+        return self._kept[0]
+
+    def learn(self, belief: Belief, mask: Bools | None, integrals: Integrals) -> Lesson:
+        """Learn from a frame in which the target was found. Without a mask, all of it is visible."""
+        mask = _on_grid(mask, belief.view.shape[0] - 2 * RIM, belief.view.shape[1] - 2 * RIM)
+        hidden = int(np.count_nonzero(mask)) / mask.size
+        if belief.restored:
+            self._memory.restore()
+            self._kept.clear()
+        due = self._memory.frames % self._params.every == 0
+        looks, palette = self._memory.learn(belief, mask, hidden, self._params.rate)
+        if due:
+            self._reselect(belief, integrals, looks)
+        self._kept.append((self._model, looks, palette))
+        if not hidden:
+            self._masks.clear()
+            return self._kept[-1]
+        self._masks.append(mask)
+        # With half or more switched off, too little is left to find the target by.
+        if hidden >= 0.5 or len(self._masks) < _SETTLED:
+            return self._kept[-1]
+        # Step 5 of Woodley's Algorithm 1. Colour stays on: it already gives an occluder nothing.
+        weights = self._weights.copy()
+        weights[RECENT, hidden_cells(np.all(self._masks, axis=0))[1::2, 1::2], :COLOUR] = 0
+        return LatticeModel(fold(weights)), looks, palette
+
+    def _reselect(self, belief: Belief, integrals: Integrals, looks: Looks) -> None:
+        selection, variance = self._selection, self._memory.variance
+        selection.observe(integrals.sums[belief.window], belief.place, belief.threat_cells)
+        for look in (RECENT, LASTING) if selection.rounds % _LASTING_EVERY == 1 else (RECENT,):
+            self._weights[look] = selection.choose(look, looks.templates[look], variance, self._params.share)
+        self._model = LatticeModel(fold(self._weights))
+
+
+def _on_grid(mask: Bools | None, rows: int, columns: int) -> Bools:
+    """A track's mask may have any size, but the kernels need it on the view's own grid."""
+    if mask is None:
+        return np.zeros((rows, columns), np.bool_)
+    if mask.shape == (rows, columns):
+        return np.ascontiguousarray(mask, np.bool_)
+    shares = cv2.resize((mask != 0).astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    return np.asarray(shares >= 0.5)
