@@ -1,7 +1,7 @@
 """Run a graph by direct calls in one process."""
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
@@ -13,6 +13,7 @@ from haartrack.graph import Graph
 from haartrack.graph.outputs import guard_outputs
 from haartrack.jit import load_kernels
 from haartrack.stage import Send
+from haartrack.stalls import watching
 from haartrack.values import Frame, PerTarget, Request, Track
 
 
@@ -44,26 +45,37 @@ class Pipeline:
             line.popleft()
         return values
 
+    def progress(self) -> dict[str, int]:
+        """For another thread: the stage that is at work, if any, and the number of its step."""
+        busy = self._chain.busy
+        return {busy: self._chain.steps} if busy else {}
+
     def close(self) -> None:
         self._chain.close()
 
 
 def run_direct(
-    graph: Graph, seed: int = 0, requests: SimpleQueue[Request] | None = None
+    graph: Graph,
+    seed: int = 0,
+    requests: SimpleQueue[Request] | None = None,
+    on_stall: Callable[[str], None] = lambda stage: None,
 ) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
-    """Yield each step once every sink has had it. Put `Playback.STOP` in `requests` to end early."""
+    """Yield each step once every sink has had it. Put `Playback.STOP` in `requests` to end early.
+
+    `on_stall` is called on another thread, with a stage's name, for as long as that stage is stuck.
+    """
     guard_outputs(graph)  # outside the generator, so that this call raises and not the loop
-    return _steps(graph, seed, SimpleQueue() if requests is None else requests)
+    return _steps(graph, seed, SimpleQueue() if requests is None else requests, on_stall)
 
 
 def _steps(
-    graph: Graph, seed: int, requests: SimpleQueue[Request]
+    graph: Graph, seed: int, requests: SimpleQueue[Request], on_stall: Callable[[str], None]
 ) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
     load_kernels()  # or a live source would run on while the first steps wait for them
     name = graph.source.name
     source = graph.source.build(seed, requests.put)
     try:
-        with closing(Pipeline(graph, seed, requests.put)) as pipeline:
+        with closing(Pipeline(graph, seed, requests.put)) as pipeline, watching(pipeline.progress, on_stall):
             feed = Feed(source.step, requests)
             while True:
                 with blame(name):

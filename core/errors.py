@@ -21,6 +21,10 @@ class StageError(HaartrackError):
     """A stage failed while it ran."""
 
 
+class StallError(StageError):
+    """A run was told to stop, and had to end without a stage that was stuck."""
+
+
 @dataclass(slots=True)
 class blame:
     """A context that gives an unexplained exception the name of the stage that raised it."""

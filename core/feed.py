@@ -1,4 +1,4 @@
-"""The entrance of a run: takes frames from the source and applies what users ask for in between."""
+"""Take frames from the source, and apply what users ask for between them."""
 
 import logging
 import math
@@ -21,8 +21,9 @@ _CATCH_UP = 0.1  # seconds of lateness that are made up for; after more, a pause
 class Feed:
     """Both runners draw their steps from one of these, so a request means the same in each.
 
-    A command applies at the next step. For one that comes during a pause, that is the frame after the last
-    one sent, even if a live source has moved on since. After a preview it is the previewed frame itself.
+    A command applies to the next frame. After a pause that is the frame after the last one sent, even if a
+    live source has moved on since. But if the run is paused on a preview, the command was drawn on that
+    picture, so the previewed frame is tracked again with it.
     """
 
     def __init__(self, read: Callable[[], Frame | None], requests: SimpleQueue[Request]) -> None:
@@ -32,36 +33,50 @@ class Feed:
         self._asked: list[Command] = []
         self._allowed = math.inf  # frames until the next pause
         self._ended = False
-        self._previewing = False
+        self._previewing = False  # the frame that the run next pauses on is to be a preview
+        self._preview: Frame | None = None  # the one that it is paused on
         self._held: Frame | None = None  # read, and waiting for the pause to end
         self._last_index = -1
         self._may_be_stale = False  # the last frame sent was of a stream, and had waited out a pause
-        self._is_stream = False
+        self.live = False  # whether the last frame was
         self._clock = _Clock()
         self._paced = False
 
     def next_step(self) -> Frame | None:
         """The next frame with its commands, or None at the end. Blocks while the run is paused."""
+        if self._preview is not None and (revised := self._revise(self._preview)):
+            return revised
         if (frame := self._next_frame()) is None:
             return None
-        self._last_index, self._is_stream = frame.index, frame.live
-        if self._previewing:
-            self._previewing, self._held, self._allowed = False, frame, 0
-            return self._roster.stamp(replace(frame, paused=True, preview=True), [])
+        self._last_index, self.live = frame.index, frame.live
         self._clock.advance(frame.time)
         self._allowed = max(self._allowed - 1, 0)
         if not self._allowed:
-            frame = replace(frame, paused=True)
-        return self._roster.stamp(frame, self._admit(frame))
+            frame = replace(frame, paused=True, preview=self._previewing)
+        frame = self._roster.stamp(frame, self._admit_own(frame) + self._admit_asked(frame))
+        self._preview = frame if frame.preview else None
+        return frame
+
+    def _revise(self, preview: Frame) -> Frame | None:
+        """Wait for the pause to end. Returns the previewed frame with the commands that came, if any did."""
+        while not self._ended and not self._allowed:
+            self._apply(self._requests.get())
+        self._preview = None
+        if not (asked := self._admit_asked(preview)):
+            return None
+        # The boxes that it had the first time still hold, unless the user has replaced them.
+        replaced = {command.target for command in asked}
+        kept = [command for command in preview.commands if command.box and command.target not in replaced]
+        return replace(self._roster.stamp(preview, kept + asked), paused=False, preview=False, revised=True)
 
     def _next_frame(self) -> Frame | None:
         while not self._ended:
             if not self._requests.empty():
                 self._apply(self._requests.get())
             elif self._allowed and self._held:
-                frame, self._held, self._may_be_stale = self._held, None, self._is_stream
+                frame, self._held, self._may_be_stale = self._held, None, self.live
                 return frame
-            elif self._allowed or (self._is_stream and not self._held):
+            elif self._allowed or (self.live and not self._held):
                 with suppress(BlockingIOError):  # a live source has no frame yet
                     if (fresh := self._take()) is not None:
                         return fresh
@@ -71,7 +86,7 @@ class Feed:
 
     def _take(self) -> Frame | None:
         """Read a frame. Returns it if it is to be sent now, and not held or the end."""
-        if self._paced and not self._is_stream:
+        if self._paced and not self.live:
             self._clock.wait()
         if (frame := self._read()) is None:
             self._ended = True
@@ -84,12 +99,16 @@ class Feed:
         self._held = frame
         return None
 
-    def _admit(self, frame: Frame) -> list[Command]:
-        admitted = [
+    def _admit_own(self, frame: Frame) -> list[Command]:
+        """The commands that the source has put on the frame."""
+        return [
             self._roster.admit(command, frame)
             for command in frame.commands
             if command.box or command.target in self._roster.labels  # a user may have removed it already
         ]
+
+    def _admit_asked(self, frame: Frame) -> list[Command]:
+        admitted = []
         for command in self._asked:
             try:
                 admitted.append(self._roster.admit(command, frame))
@@ -106,12 +125,10 @@ class Feed:
                 self._ended = True
             case Playback.PACE | Playback.RUSH:
                 self._paced = request is Playback.PACE
-            case Playback.PREVIEW if not self._roster.step:
-                self._previewing, self._allowed = True, 1
-            case Playback.PAUSE | Playback.PREVIEW:
-                self._allowed = 0
-            case Playback.STEP:
-                self._allowed = 1
+            case Playback.PAUSE:
+                self._allowed, self._previewing = 0, False
+            case Playback.STEP | Playback.PREVIEW:
+                self._allowed, self._previewing = 1, request is Playback.PREVIEW
             case Playback.RESUME:
                 self._allowed = math.inf
 

@@ -21,7 +21,9 @@ class Bulletin:
 
     def add(self, stamp: Stamp, tracks: PerTarget[Track]) -> None:
         lost = [track.state for track in tracks.values()].count(State.LOST)
-        self._steps.append(Progress(stamp.step, stamp.frame, stamp.total, len(tracks), lost, stamp.preview))
+        self._steps.append(
+            Progress(stamp.step, stamp.frame, stamp.total, len(tracks), lost, stamp.preview, stamp.revised)
+        )
         if len(self._steps) == _MOST or monotonic() > self._due:
             self.send()
 

@@ -55,7 +55,8 @@ class Entrance(SimpleQueue[Request]):
         for name, steps in self._awaited.items():
             if name not in skipped and (taps or name != PUBLISHER):
                 steps.append(frame.step)
-        return Stamp(frame.step, frame.index, frame.total, time.monotonic(), skipped, taps, frame.preview)
+        now = time.monotonic()
+        return Stamp(frame.step, frame.index, frame.total, now, skipped, taps, frame.preview, frame.revised)
 
     def _has_room(self, window: int) -> bool:
         in_flight = max(map(len, self._lossless), default=0)

@@ -25,6 +25,7 @@ class Stamp(NamedTuple):
     skipped: list[str]  # lossy sinks that have no room for it
     taps: list[str]  # outputs that the publisher wants of it
     preview: bool
+    revised: bool
 
 
 seal = edge_encoder()

@@ -30,13 +30,11 @@ class HostedWork:
         station.chores.append(self._collect)
         log.warning("stage %r is waiting for `haartrack worker --host %s`", station.name, self._node.host)
         ready = self._await(Ready)
-        self.live = False
         station.workers = lambda: (WorkerStatus(ready.name, True, 1.0, self._jobs, self._sent_bytes),)
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         self._send(Job(self._jobs, dict(values)))
-        result = self._await(Result)
-        plain, self.live = result.outputs, result.live
+        plain = self._await(Result).outputs
         self._jobs += 1
         outputs: dict[str, Any] = {}
         if not plain and not values:  # a live source with no frame yet

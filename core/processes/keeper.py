@@ -149,7 +149,9 @@ class _Keeper:
                     case Release(grace):
                         return grace
                     case Kill(name):
-                        self._children[next(role for role in self._roles if role.name == name)].kill()
+                        for role, child in self._children.items():
+                            if role.name == name:
+                                child.kill()
             for role, child in list(self._children.items()):
                 self._look_after(role, child)
         return SINK_GRACE

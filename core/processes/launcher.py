@@ -28,6 +28,7 @@ from haartrack.processes.publisher import serve_subscribers
 from haartrack.processes.reports import Progress, RunOptions, RunReport
 from haartrack.processes.serving import serve_source, serve_stage
 from haartrack.processes.worker import serve_locally
+from haartrack.stalls import StallDetector, stall_error
 from haartrack.values import Playback, Request
 
 log = logging.getLogger(__name__)
@@ -108,6 +109,9 @@ class _Launcher:
             context, zmq.ROUTER, address(sockets.CONTROL), sndhwm=16, maxmsgsize=MAX_REQUEST_BYTES
         )
         self._entrance = sockets.connected(context, zmq.PUSH, address(sockets.ENTRANCE))
+        self._publisher = sockets.connected(context, zmq.PUSH, address(sockets.OUTCOME))
+        self._stalls = StallDetector()
+        self._looked = time.monotonic()
         self._poller = zmq.Poller()
         for source in (self._inbox, self._control, line.fileno()):
             self._poller.register(source, zmq.POLLIN)
@@ -123,21 +127,42 @@ class _Launcher:
         self._terminated: str | None = None
 
     def run(self, requests: SimpleQueue[Request]) -> RunReport:
-        while not self._is_over():
-            while not requests.empty():
-                self._ask(requests.get())
-            self._listen()
+        outcome = "the run was cut off"  # unless the loop ends by itself
+        try:
+            while not self._is_over():
+                while not requests.empty():
+                    self._ask(requests.get())
+                self._listen()
+                self._look_for_stalls()
+            outcome = str(self._failure() or "")
+        finally:
+            self._publisher.send(encode(messages.End(0, outcome, tuple(self._ledger.warnings))))
         ended = time.monotonic()
         hurried = self._error or self._unbuilt or self._is_done()
         _tell(self._line, messages.Release(SINK_GRACE if hurried else _CLOSING_GRACE))
         self._hear_out()
-        if self._error:
-            raise self._error
-        if self._terminated and not self._stop_asked:
-            raise StageError(f"stage {self._terminated!r} was ended by SIGTERM")
+        if failure := self._failure():
+            raise failure
         if not self._unbuilt and (cut := [name for name in self._sinks if name in self._unfinished]):
             raise StageError(f"stage {cut[0]!r} did not close within {_CLOSING_GRACE:.0f} s")
         return self._ledger.report(ended)
+
+    def _failure(self) -> HaartrackError | None:
+        if self._terminated and not self._stop_asked and not self._error:
+            return StageError(f"stage {self._terminated!r} was ended by SIGTERM")
+        return self._error
+
+    def _look_for_stalls(self) -> None:
+        """A run that is stopping does not wait for a sink that is stuck."""
+        now = time.monotonic()
+        if now - self._looked < sockets.TICK or self._unbuilt:
+            return
+        self._stalls.look(self._ledger.last_readings, now - self._looked)
+        self._looked = now
+        for name in self._stalls.stalled:
+            if self._stopping and name in self._sinks:
+                self._fail(stall_error(name))
+                _tell(self._line, messages.Kill(name))
 
     @property
     def _stopping(self) -> bool:
@@ -193,10 +218,14 @@ class _Launcher:
                 self._ask(request)
             case messages.Log(logger, level, text):
                 logging.getLogger(logger).log(level, "%s", text)
+                if level >= logging.WARNING:
+                    self._ledger.warnings.append(text)
             case messages.Started(name, pid):
                 self._ledger.pids[name] = pid
             case messages.Built(name) if name in self._unbuilt:
                 self._unbuilt.remove(name)
+                if name in self._nodes:
+                    self._ledger.last_readings[name] = time.monotonic()
                 if not self._unbuilt and not self._stopping:
                     self._ledger.began = time.monotonic()
                     self._entrance.send(encode(messages.Start()))
@@ -225,7 +254,8 @@ class _Launcher:
             "paused": self._paused,
             "running": True,
         }
-        return messages.Status(self._ledger.status(next(state for state, holds in states.items() if holds)))
+        state = next(state for state, holds in states.items() if holds)
+        return messages.Status(self._ledger.status(state, next(iter(self._stalls.stalled), None)))
 
     def _count(self, steps: list[Progress]) -> None:
         for progress in steps:

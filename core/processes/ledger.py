@@ -4,14 +4,14 @@ import os
 import time
 from collections import deque
 from dataclasses import replace
-from pathlib import Path
 
-from haartrack.calls import Call
+from haartrack.graph.outputs import paths_in
 from haartrack.processes.layout import Layout
 from haartrack.processes.messages import Meter, Targets
 from haartrack.processes.reports import Progress, RunReport, RunStatus, StageStatus, StageTimes, WorkerStatus
 
 _READINGS = 8  # of each meter: about two seconds
+_WARNINGS = 20
 
 
 class Ledger:
@@ -22,6 +22,8 @@ class Ledger:
         self.progress: Progress | None = None
         self.targets: Targets | None = None
         self.restarts = 0
+        self.warnings: deque[str] = deque(maxlen=_WARNINGS)
+        self.last_readings: dict[str, float] = {}  # when each stage that has steps to do last sent one
         self._rows = self._lost = 0
         self._workers: dict[str, tuple[WorkerStatus, ...]] = {}
         self._readings = {name: deque([(self.began, StageTimes())], _READINGS) for name in layout.graph.nodes}
@@ -40,6 +42,9 @@ class Ledger:
             if meter.times.steps < readings[-1][1].steps:  # a new process counts from zero
                 readings.clear()
             readings.append((time.monotonic(), meter.times))
+            self.last_readings[meter.name] = readings[-1][0]
+            if meter.closing:  # which may take long
+                del self.last_readings[meter.name]
             self._workers[meter.name] = tuple(
                 worker if worker.remote else replace(worker, pid=self.pids.get(worker.name))
                 for worker in meter.workers
@@ -48,10 +53,9 @@ class Ledger:
     def times(self, stage: str) -> StageTimes:
         return self._readings[stage][-1][1]
 
-    def status(self, state: str) -> RunStatus:
+    def status(self, state: str, stalled: str | None) -> RunStatus:
         layout, targets = self._layout, self.targets
-        tables = [Call.of(node).table for node in layout.graph.nodes.values()]
-        params = [value for table in tables for value in table.values()]
+        paths = [path for node in layout.graph.nodes.values() for path in paths_in(node.params)]
         return RunStatus(
             name=layout.folder.name,
             pid=os.getpid(),
@@ -62,8 +66,10 @@ class Ledger:
             size=targets.size if targets else None,
             targets=targets.labels if targets else {},
             stages=tuple(map(self._stage_status, self._readings)),
-            files=tuple(str(path.absolute()) for path in params if isinstance(path, Path)),
+            files=tuple(str(path.absolute()) for path in [*layout.graph.files, *paths]),
             restarts=self.restarts,
+            warnings=tuple(self.warnings),
+            stalled=stalled,
         )
 
     def report(self, ended: float) -> RunReport:

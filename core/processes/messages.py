@@ -14,6 +14,7 @@ from haartrack.values import Command, Playback, Track
 
 VERSION = 1
 MAX_CREDIT = 1024
+VANISHED = "the run was killed"
 
 Name = Annotated[str, Meta(max_length=256)]
 
@@ -54,7 +55,10 @@ class Beat(Message):
 class End(Message):
     """The run is over or, sent to a stage on another host, that stage is."""
 
-    missed: int = 0  # to a subscriber: the steps after its last update
+    # To a subscriber:
+    missed: int = 0  # the steps after its last update
+    failure: str = ""  # why the run failed, if it did
+    warnings: tuple[str, ...] = ()  # the latest that it logged
 
 
 # Between a run and the programs that steer or watch it.
@@ -100,6 +104,7 @@ class Update(Message):
     labels: dict[int, str]
     tracks: dict[int, Track]
     values: dict[str, Any]  # what else it subscribed to, by `stage.port`
+    sent: float = 0.0  # seconds on the host's monotonic clock
 
 
 # Between a run and its workers.
@@ -145,7 +150,6 @@ class Job(Message):
 class Result(Message):
     job: int
     outputs: dict[str, Any]
-    live: bool = False  # of a source on another host
 
 
 class Left(Message):
@@ -185,6 +189,7 @@ class Meter(Message):
     name: str
     times: StageTimes
     workers: tuple[WorkerStatus, ...]
+    closing: bool = False  # it has done its last step
 
 
 class Log(Message):

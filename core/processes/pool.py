@@ -58,8 +58,6 @@ class _Worker(Member):
 
 
 class PooledWork:
-    live = False
-
     def __init__(self, station: Station) -> None:
         layout, graph = station.layout, station.layout.graph
         node = graph.nodes[station.name]

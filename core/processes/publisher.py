@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import zmq
+from msgspec import structs
 
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.processes import messages, sockets
@@ -23,6 +24,7 @@ from haartrack.processes.station import Station
 MAX_SUBSCRIBERS = 64
 MAX_QUEUED_BYTES = 1 << 26  # for one subscriber; a single update may be larger
 _PROBE_PERIOD = 1.0  # seconds
+_OUTCOME_MS = 200  # to wait for the launcher's word on how the run ended; a killed one says nothing
 
 
 @dataclass
@@ -55,6 +57,7 @@ class _Publisher:
         shared = Reader(station.arena, PUBLISHER_READER).lease if station.arena else None
         self._decoders = {edge: edge_decoder(port.annotation, shared) for edge, port in self._ports.items()}
         self._inbox = station.bind(zmq.PULL, sockets.TAPS)
+        self._outcome = station.bind(zmq.PULL, sockets.OUTCOME)
         self._entrance = station.connect(zmq.PUSH, sockets.ENTRANCE)
         self._outside = station.bind(
             zmq.ROUTER,
@@ -87,8 +90,11 @@ class _Publisher:
                     self._say(identity, messages.Beat())
             self._retap()
             self._station.report()
-        for identity, subscriber in list(self._subscribers.items()):
-            self._say(identity, messages.End(subscriber.missed_before(self._newest + 1)))
+        if self._subscribers:
+            told = self._outcome.poll(_OUTCOME_MS)
+            end = decode(self._outcome.recv()) if told else messages.End(failure=messages.VANISHED)
+            for identity, subscriber in list(self._subscribers.items()):
+                self._say(identity, structs.replace(end, missed=subscriber.missed_before(self._newest + 1)))
 
     @property
     def _patience(self) -> int:
@@ -147,7 +153,7 @@ class _Publisher:
                 missed = subscriber.missed_before(frame.step)
                 extra = {edge: values[edge] for edge in subscriber.edges}
                 update = messages.Update(
-                    frame.step, frame.index, frame.time, missed, frame.labels, tracks, extra
+                    frame.step, frame.index, frame.time, missed, frame.labels, tracks, extra, time.monotonic()
                 )
                 subscriber.sizes.append(self._say(identity, update))
                 subscriber.last_step = frame.step

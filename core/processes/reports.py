@@ -20,7 +20,8 @@ class Progress:
     total: int | None  # frames that the run expects, if the source knows
     targets: int
     lost: int  # how many of those targets are lost
-    preview: bool = False  # the frame was only shown, and will come again
+    preview: bool = False  # the run is paused on this frame, for the user to draw on
+    revised: bool = False  # the last step's frame again, with what the user drew
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,3 +88,5 @@ class RunStatus:
     stages: tuple[StageStatus, ...]
     files: tuple[str, ...]  # that its stages read or write, on any host: hosts may share a disk
     restarts: int
+    warnings: tuple[str, ...] = ()  # the latest that its stages have logged
+    stalled: str | None = None  # a stage that has been stuck on one frame for some seconds

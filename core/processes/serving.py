@@ -65,7 +65,7 @@ def serve_source(station: Station) -> None:
         feed = Feed(read, entrance)
         while True:
             waited = time.monotonic()
-            entrance.wait_for_room(work.live)
+            entrance.wait_for_room(feed.live)
             if (frame := feed.next_step()) is None:
                 return
             stamp = entrance.admit(frame)
@@ -92,7 +92,7 @@ def _working(station: Station, outlets: Outlets, blank: Blank = private_bytes) -
     with station.reporting_failure():
         yield work
     outlets.end()
-    station.report(force=True)  # closing may take long
+    station.report(closing=True)
     work.close()
 
 

@@ -19,6 +19,7 @@ RESULTS = "results"
 LAUNCHER = "launcher"
 ENTRANCE = "entrance"
 TAPS = "taps"
+OUTCOME = "outcome"
 
 
 @contextmanager

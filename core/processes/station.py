@@ -106,11 +106,12 @@ class Station:
         if self.released:
             raise Released
 
-    def report(self, force: bool = False) -> None:
-        if force or time.monotonic() > self._next_meter:
+    def report(self, closing: bool = False) -> None:
+        """Send the launcher a reading, if one is due. It takes a stage that sends none for stuck."""
+        if closing or time.monotonic() > self._next_meter:
             self._next_meter = time.monotonic() + METER_PERIOD
             times = StageTimes(**{name: getattr(self.tally, name) for name in StageTimes.__match_args__})
-            self.tell(Meter(self.name, times, self.workers()))
+            self.tell(Meter(self.name, times, self.workers(), closing))
             if self._terminated:
                 self._terminated = False
                 self.tell(Terminated(self.name))

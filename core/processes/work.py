@@ -8,10 +8,6 @@ from haartrack.stage import Blank, Send, private_bytes
 
 
 class Work(Protocol):
-    @property
-    def live(self) -> bool:
-        """Whether it is a source that keeps only its newest frame."""
-
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Turn inputs, by key, into outputs, by `stage.port`. A live source with no frame yet has none."""
 
@@ -25,12 +21,7 @@ class LocalWork:
         self._chain = Chain(
             (call, call.interface.build(call.name, call.params, seed, send, blank)) for call in calls
         )
-        self._stage = self._chain.stages[calls[-1].name]
         self._outputs = [f"{calls[-1].name}.{port}" for port in calls[-1].interface.outputs]
-
-    @property
-    def live(self) -> bool:
-        return bool(getattr(self._stage, "live", False))
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         self._chain.step(made := {**values})

@@ -25,7 +25,7 @@ def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Pl
             values = {
                 k: None if plain.get(k) is None else convert(plain[k], kind) for k, kind in types.items()
             }
-            return encode(Result(job.number, work.step(values), work.live), place)
+            return encode(Result(job.number, work.step(values)), place)
     except HaartrackError as error:
         return encode(Failure.of(error, job.number))
 

@@ -21,7 +21,7 @@ class Playback(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     STEP = "step"  # one frame, then pause
-    PREVIEW = "preview"  # before the first frame: show it without using it up, then pause
+    PREVIEW = "preview"  # the same, but commands that come during the pause apply to that very frame
     PACE = "pace"  # play a file at its own rate
     RUSH = "rush"  # flat out, as a run begins
     STOP = "stop"  # end the run as if the video had ended
@@ -47,3 +47,4 @@ class Frame:
     paused: bool = False  # set by the runner: the run pauses after this frame
     preview: bool = False  # set by the runner: shown to draw on, and sent again, so no sink should keep it
     live: bool = False  # the source keeps its own pace and drops what is not taken, as a camera does
+    revised: bool = False  # set by the runner: the last step's preview, with what the user drew on it

@@ -48,7 +48,7 @@ class Propagation:
     def step(self, frame: Frame, scores: PerTarget[Scores], beliefs: PerTarget[Belief]) -> Proposal:
         given = {command.target: command.box for command in frame.commands}
         extent = Box(0.0, 0.0, float(frame.image.shape[1]), float(frame.image.shape[0]))
-        elapsed = self._elapsed(frame.time)
+        elapsed = 0.0 if frame.revised else self._elapsed(frame.time)
         proposal, targets = Proposal({}, {}), {}
         for target in frame.labels:
             if box := given.get(target):

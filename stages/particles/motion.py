@@ -25,7 +25,7 @@ class Motion:
             return
         if belief.restored or self.lost_for > _COAST:
             self.velocity = (0.0, 0.0)
-        elif not self.lost_for:
+        elif self._elapsed and not self.lost_for:
             dx, dy = (pose.cx - self.pose.cx) / self._elapsed, (pose.cy - self.pose.cy) / self._elapsed
             self.velocity = dx + inertia * (vx - dx), dy + inertia * (vy - dy)
         self.pose, self.lost_for = pose, 0

@@ -74,19 +74,36 @@ def clock(monkeypatch):
 def test_boxes_drawn_on_a_preview_apply_to_that_very_frame(total):
     run = Run(total=total, opening=(Command(BOX, label="given"),))
     (shown,) = run.until_paused(Playback.PREVIEW)
-    assert (shown.index, shown.preview, shown.paused, shown.labels, shown.commands) == (0, True, True, {}, ())
+    assert (shown.index, shown.preview, shown.paused, shown.labels) == (0, True, True, {0: "given"})
 
     run.ask(Command(BOX, label="drawn"), Playback.RESUME)
     frames = list(iter(run.feed.next_step, None))
-    assert frames[0].labels == {0: "given", 1: "drawn"}
-    assert [(frame.index, frame.step) for frame in frames] == [(n, n + 1) for n in range(100)]
+    assert frames[0].commands == (Command(BOX, 0, "given"), Command(BOX, 1, "drawn"))
+    assert [(it.index, it.step, it.revised) for it in frames] == [(n, n + 1, n == 0) for n in range(100)]
     assert not any(frame.preview or frame.paused for frame in frames)
 
 
-def test_a_preview_of_a_run_under_way_only_pauses_it():
+@pytest.mark.parametrize("total", [100, None])
+@pytest.mark.parametrize("index", [34, 99])
+@pytest.mark.parametrize("then", [Playback.RESUME, Playback.STOP])
+def test_a_box_drawn_mid_run_belongs_to_the_frame_shown(total, index, then):
+    run = Run(total=total)
+    for _ in range(index):
+        run.feed.next_step()
+    (shown,) = run.until_paused(Playback.PREVIEW)
+    run.index += 0 if total else 30  # the camera went on while the user drew
+    run.ask(Command(BOX), then)
+    revised = run.feed.next_step()
+    assert (shown.index, revised.index, revised.time) == (index, index, shown.time)
+    assert (revised.commands, revised.revised, revised.preview) == ((Command(BOX, 0),), True, False)
+
+
+def test_a_preview_that_nobody_draws_on_is_tracked_once():
     run = Run()
-    run.feed.next_step()
-    assert run.until_paused(Playback.PREVIEW) == []
+    frames = run.until_paused(Playback.PREVIEW) + run.until_paused(Playback.PREVIEW)
+    run.ask(Playback.RESUME)
+    frames += iter(run.feed.next_step, None)
+    assert [(it.index, it.step, it.preview) for it in frames] == [(n, n, n < 2) for n in range(100)]
 
 
 def test_a_step_gives_one_frame_that_says_it_is_the_last():

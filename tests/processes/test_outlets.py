@@ -27,7 +27,7 @@ def test_every_process_that_greets_gets_the_last_steps_and_then_the_new_ones():
         outlets, (link,) = Outlets(station), (link for link in layout.links if link.sender == "integral")
 
         def send(step):
-            outlets.send(Stamp(step, step, None, 0.0, [], [], False), {"integral.tables": {}}, {})
+            outlets.send(Stamp(step, step, None, 0.0, [], [], False, False), {"integral.tables": {}}, {})
 
         def greet():
             socket = station.connect(zmq.DEALER, link.socket, probe_router=1)
@@ -54,7 +54,9 @@ def test_what_is_sent_again_stays_intact_while_the_sender_runs_ahead():
         def send(steps):
             for step in steps:
                 table = toys.Table(np.full(MIN_BYTES, step), (0.0, 0.0))
-                outlets.send(Stamp(step, step, None, 0.0, [], [], False), {"integral.tables": {0: table}}, {})
+                outlets.send(
+                    Stamp(step, step, None, 0.0, [], [], False, False), {"integral.tables": {0: table}}, {}
+                )
 
         send(range(40))
         socket = station.connect(zmq.DEALER, link.socket, probe_router=1)

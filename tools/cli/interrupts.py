@@ -1,9 +1,10 @@
-"""What Ctrl+C does at each point of a run."""
+"""What Ctrl+C, SIGTERM and a closed terminal do at each point of a run."""
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from queue import SimpleQueue
 from types import FrameType
 
@@ -20,21 +21,44 @@ def ending_at_once() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def stopping_gently(requests: SimpleQueue[Request]) -> Iterator[list[int]]:
-    """The first signal ends the run as if the video had ended; a second does not wait. Yields those seen."""
-    seen: list[int] = []
+class Stopper:
+    """The first signal ends the run as if the video had ended. A second does not wait, nor does a stall."""
 
-    def stop(number: int, _: FrameType | None) -> None:
-        if seen:
+    def __init__(self, requests: SimpleQueue[Request]) -> None:
+        self.signal: int | None = None  # the first
+        self.stalled: str | None = None  # the stage that was given up
+        self._requests = requests
+        self._on_terminal = os.isatty(_STDERR)
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(_handling(signal.SIGINT, self._stop))
+            stack.enter_context(_handling(signal.SIGTERM, self._stop))
+            if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
+                stack.enter_context(_handling(signal.SIGHUP, self._hang_up))
+            yield
+
+    def on_stall(self, stage: str) -> None:
+        """From another thread: only a signal can wake a stage that is blocked in this process."""
+        if self.signal is not None and self.stalled is None:
+            self.stalled = stage
+            os.kill(os.getpid(), signal.SIGINT)
+
+    def _stop(self, number: int, _: FrameType | None) -> None:
+        if self.signal is not None:
             raise KeyboardInterrupt
-        seen.append(number)
-        requests.put(Playback.STOP)
+        self.signal = number
+        self._requests.put(Playback.STOP)
         with suppress(OSError):  # not `print`, which this handler may have interrupted
-            os.write(_STDERR, _CLEAR_LINE * os.isatty(_STDERR) + b"Stopping. Ctrl+C again ends at once.\n")
+            os.write(_STDERR, _CLEAR_LINE * self._on_terminal + b"Stopping. Ctrl+C again ends at once.\n")
 
-    with _handling(signal.SIGINT, stop), _handling(signal.SIGTERM, stop):
-        yield seen
+    def _hang_up(self, number: int, frame: FrameType | None) -> None:
+        """A closing terminal sends this twice, and refuses all that is written to it afterwards."""
+        if self._on_terminal and not os.isatty(_STDERR):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
+        if self.signal is None:
+            self._stop(number, frame)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Take a plan through a whole run: the checks, the first boxes, either runner, and the summary."""
 
-import signal
 import sys
 from contextlib import closing
 from dataclasses import replace
@@ -9,15 +8,15 @@ from queue import SimpleQueue
 import typer
 
 from haartrack.direct import run_direct
-from haartrack.errors import InputError
+from haartrack.errors import InputError, StallError
 from haartrack.files import is_stdout
 from haartrack.graph import Graph, Plan, check
 from haartrack.graph.outputs import guard_outputs, output_files
 from haartrack.graph.plan import MAX_WORKERS
 from haartrack.processes import RunOptions, run_processes
+from haartrack.stalls import stall_error
 from haartrack.tools.cli.compiling import ready_kernels
-from haartrack.tools.cli.exits import Exit
-from haartrack.tools.cli.interrupts import stopping_gently
+from haartrack.tools.cli.interrupts import Stopper
 from haartrack.tools.cli.profile import timed, times_table, work_table
 from haartrack.tools.cli.progress import Tally, say
 from haartrack.tools.cli.targets import settle_targets
@@ -47,32 +46,49 @@ def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> 
     requests: SimpleQueue[Request] = SimpleQueue()
     # Rows that are printed to the terminal would run through the bar.
     tally = Tally(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))
-    with stopping_gently(requests) as signals, closing(tally):
-        if options is None:
-            times = _run_direct(graph, seed, requests, tally)
-        else:
-            report = run_processes(
-                graph, seed, requests, options, lambda it: tally.count(it.total, it.lost, it.preview)
-            )
-            times = times_table(report.stages, tally.frames)
+    stopper = Stopper(requests)
+    try:
+        with stopper.installed(), closing(tally):
+            if options is None:
+                times = _run_direct(graph, seed, requests, tally, stopper)
+            else:
+                times = _run_processes(graph, seed, requests, tally, options)
+    except (KeyboardInterrupt, StallError) as error:
+        if stopper.signal is None:
+            raise
+        if stall := (stall_error(stopper.stalled) if stopper.stalled else str(error)):
+            say(f"haartrack: error: {stall}")
+        raise typer.Exit(128 + stopper.signal) from None
 
     written = [path for path in paths if tally.frames and not is_stdout(path) and path.exists()]
-    say(tally.summary(written, interrupted=bool(signals)))
+    say(tally.summary(written, interrupted=stopper.signal is not None))
     if not any(node.is_sink for node in graph.nodes.values()):
         say("The tracks were not kept: add --out tracks.csv or --record out.mp4.")
     if profile:
         say(f"\n{times}")
-    if signals:
-        raise typer.Exit(Exit.TERMINATED if signals[0] == signal.SIGTERM else Exit.INTERRUPTED)
+    if stopper.signal is not None:
+        raise typer.Exit(128 + stopper.signal)  # as shells report it
 
 
-def _run_direct(graph: Graph, seed: int, requests: SimpleQueue[Request], tally: Tally) -> str:
+def _run_processes(
+    graph: Graph, seed: int, requests: SimpleQueue[Request], tally: Tally, options: RunOptions
+) -> str:
+    """Returns the profile."""
+    report = run_processes(
+        graph, seed, requests, options, lambda it: tally.count(it.total, it.lost, it.preview, it.revised)
+    )
+    return times_table(report.stages, tally.frames)
+
+
+def _run_direct(
+    graph: Graph, seed: int, requests: SimpleQueue[Request], tally: Tally, stopper: Stopper
+) -> str:
     """Returns the profile."""
     graph, work = timed(graph)
-    with closing(run_direct(graph, seed, requests)) as steps:
+    with closing(run_direct(graph, seed, requests, stopper.on_stall)) as steps:
         for frame, tracks in steps:
             lost = sum(track.state is State.LOST for track in tracks.values())
-            tally.count(frame.total, lost, frame.preview)
+            tally.count(frame.total, lost, frame.preview, frame.revised)
     return work_table(work, tally.frames)
 
 

@@ -43,16 +43,25 @@ class Tally:
     def __init__(self, bar: bool) -> None:
         self.frames = 0
         self.lost = 0  # frames in which any target was lost
+        self._lost_in_preview: int | None = None  # targets; None unless the run is paused on a preview
         self._first = self._last = self._updated = 0.0
         self._bar = _Bar() if bar and sys.stderr.isatty() else None
 
     def close(self) -> None:
+        if self._lost_in_preview is not None and self.frames:
+            self._count(None, self._lost_in_preview)
         if self._bar:
             self._bar.close()
 
-    def count(self, total: int | None, lost: int, preview: bool) -> None:
-        if preview:  # the frame will come again
-            return
+    def count(self, total: int | None, lost: int, preview: bool, revised: bool) -> None:
+        """A previewed frame is counted when the run goes on, unless its revision takes its place."""
+        previewed, self._lost_in_preview = self._lost_in_preview, lost if preview else None
+        if previewed is not None and not revised:
+            self._count(total, previewed)
+        if not preview:
+            self._count(total, lost)
+
+    def _count(self, total: int | None, lost: int) -> None:
         self._last = time.perf_counter()
         self._first = self._first or self._last
         self.frames += 1

@@ -1,0 +1,56 @@
+"""Notice a stage that is stuck on one frame, such as a sink whose reader has stopped reading."""
+
+import logging
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+
+from haartrack.errors import StallError
+
+log = logging.getLogger(__name__)
+
+STALL_SECONDS = 5.0
+_LOOK_PERIOD = 0.25  # seconds; also the most that one look counts for, so that Ctrl+Z stalls nothing
+
+
+class StallDetector:
+    """Warns of each stage whose sign of progress has not changed for `STALL_SECONDS`."""
+
+    def __init__(self) -> None:
+        self.stalled: list[str] = []
+        self._unchanged: dict[str, tuple[Hashable, float]] = {}  # each stage's sign, and for how many seconds
+        self._warned: set[str] = set()
+
+    def look(self, signs: Mapping[str, Hashable], seconds: float) -> None:
+        """`signs` has the stages that should be making progress. The last look was `seconds` ago."""
+        earlier, self._unchanged = self._unchanged, {}
+        for stage, sign in signs.items():
+            last, waited = earlier.get(stage, (None, 0.0))
+            self._unchanged[stage] = sign, waited + min(seconds, _LOOK_PERIOD) if sign == last else 0.0
+        self.stalled = [stage for stage, (_, waited) in self._unchanged.items() if waited >= STALL_SECONDS]
+        for stage in self.stalled:
+            if stage not in self._warned:  # once, since a stage may simply be that slow
+                self._warned.add(stage)
+                log.warning("stage %r has been stuck on one frame for %g s", stage, STALL_SECONDS)
+
+
+def stall_error(stage: str) -> StallError:
+    return StallError(f"stage {stage!r} was stuck, so the run ended without it")
+
+
+@contextmanager
+def watching(signs: Callable[[], Mapping[str, Hashable]], on_stall: Callable[[str], None]) -> Iterator[None]:
+    """Look from a thread, for stages that run in this process. `on_stall` is called while one is stuck."""
+    detector, done = StallDetector(), threading.Event()
+
+    def watch() -> None:
+        while not done.wait(_LOOK_PERIOD):
+            detector.look(signs(), _LOOK_PERIOD)
+            for stage in detector.stalled:
+                on_stall(stage)
+
+    threading.Thread(target=watch, name="haartrack-stalls", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
