@@ -17,6 +17,7 @@ import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import NDArray
 
+from haartrack.annotations import expand_alias
 from haartrack.errors import GraphError, InputError, blame
 from haartrack.values import Bytes, Doubles, Request
 
@@ -172,13 +173,13 @@ def _constructor(cls: Any) -> tuple[frozenset[str], type | None]:
 
 
 def _port(hint: Any, cls: type) -> Port:
-    value = hint
-    optional = get_origin(hint) in (Union, UnionType) and get_args(hint)[1:] == (NoneType,)
+    value = expand_alias(hint)
+    optional = get_origin(value) in (Union, UnionType) and get_args(value)[1:] == (NoneType,)
     if optional:
-        value = get_args(hint)[0]
+        value = expand_alias(get_args(value)[0])
     per_target = get_origin(value) is dict and get_args(value)[0] is int
     if per_target:
-        value = get_args(value)[1]
+        value = expand_alias(get_args(value)[1])
     if not (isinstance(value, type) and is_dataclass(value)):
         raise GraphError(f"a port of {cls.__name__} is {hint}; it must be a dataclass or a PerTarget of one")
     return Port(value, per_target, optional)

@@ -6,13 +6,14 @@ import struct
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import cache, lru_cache, partial
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import msgpack
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from haartrack.annotations import scalar_types
 from haartrack.errors import HaartrackError
 from haartrack.values import Bytes
 
@@ -132,14 +133,8 @@ def _unpack_head(head: bytes) -> tuple[np.dtype[Any], tuple[int, ...]]:
 def _checked_array(annotation: Any, value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         raise TypeError(f"Expected `{annotation}`, got `{type(value).__name__}`")
-    if not issubclass(value.dtype.type, wanted := _scalar_type(annotation)):
-        raise TypeError(f"Expected an array of {wanted.__name__}, got {value.dtype}")
+    if not issubclass(value.dtype.type, wanted := scalar_types(annotation)):
+        raise TypeError(
+            f"Expected an array of {' or '.join(kind.__name__ for kind in wanted)}, got {value.dtype}"
+        )
     return value
-
-
-@cache
-def _scalar_type(annotation: Any) -> type:
-    """`NDArray[np.float32]` gives `np.float32`; an array of no stated dtype gives `np.generic`."""
-    while arguments := get_args(annotation):
-        annotation = arguments[-1]
-    return annotation if isinstance(annotation, type) and issubclass(annotation, np.generic) else np.generic

@@ -2,19 +2,20 @@
 
 import inspect
 import threading
-import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
-from pathlib import Path
-from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_args, get_type_hints
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
-import numpy.ma  # noqa: F401 (numba imports it at its first call, which would be in every forked process)
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+import numpy as np
+import numpy.ma  # numba imports it at its first call, which would be in every forked process
+from numba.core import config, event
+from numba.extending import register_jitable
 
+from haartrack.annotations import expand_alias, scalar_types
+from haartrack.jit.cache import KernelCache
+from haartrack.jit.fingerprint import Fingerprint
 from haartrack.values import Bools, Bytes, Doubles, Floats, Ints, Shorts
 
 # A kernel's arrays are C-contiguous, and read-only unless marked `Out`.
@@ -48,6 +49,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "fastmath": {"contract", "nsz", "arcp"},
 }
+_INLINE_OPTIONS = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 _loaders: list[Callable[[], Any]] = []
 _lock = threading.Lock()
 
@@ -73,7 +75,7 @@ def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
 
 def inline(function: _Function) -> _Function:
     """Compile a function that kernels call."""
-    return cast(_Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(_Function, numba.njit(function, **_INLINE_OPTIONS))
 
 
 def load_kernels(on_compile: Callable[[], None] = lambda: None) -> None:
@@ -95,46 +97,45 @@ def load_kernels(on_compile: Callable[[], None] = lambda: None) -> None:
             load()
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's own imports its whole compiler before it loads anything, which is a third of a start.
-
-    A kernel that calls NumPy's reductions, such as `array.max()`, still imports much of it, and SciPy.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def _compile(function: Any) -> Any:
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hints[name]) for name in inspect.signature(function).parameters)
-    # Numba's cache watches only the kernel's own file, so the files of its helpers go into its name.
-    digest = zlib.crc32(b"".join(path.read_bytes() for path in sorted(_helper_files(function, set()))))
-    function.__qualname__ += f"_{digest:08x}"
-    dispatcher = numba.njit(function, **_OPTIONS)
-    with suppress(RuntimeError):  # no folder is writable: compile on every start
-        dispatcher._cache = _Cache(function)
-    dispatcher.compile(signature)
+    with _jit_enabled() as was_disabled:
+        dispatcher = numba.njit(function, **_OPTIONS)
+        fingerprint = Fingerprint(dispatcher, signature)
+        if was_disabled:  # so `inline` and `numba.njit` have left the helpers as they were
+            for helper in set(fingerprint.plain_helpers):
+                register_jitable(**_INLINE_OPTIONS)(helper)
+        # The name becomes a symbol in the machine code, where two different kernels must not share one.
+        function.__qualname__ = f"{function.__name__}_{fingerprint.digest}"
+        dispatcher._cache = KernelCache(fingerprint.digest)
+        dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
 
 
-def _numba_type(hint: Any) -> Any:
+@contextmanager
+def _jit_enabled() -> Iterator[bool]:
+    """Suspend NUMBA_DISABLE_JIT, since Python cannot run the kernels' vectors. Gives whether it was set."""
+    config.reload_config()  # or numba would do so while it compiles
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        yield bool(disabled)
+    finally:
+        config.DISABLE_JIT = disabled
+
+
+def _numba_type(hint: Any, marks: tuple[Any, ...] = ()) -> Any:
+    hint = expand_alias(hint)
+    if get_origin(hint) is Annotated:
+        inner, *inner_marks = get_args(hint)
+        return _numba_type(inner, (*inner_marks, *marks))
     if hint in _SCALARS:
         return _SCALARS[hint]
-    array, dimensions, *writable = get_args(hint)
-    (dtype,) = get_args(get_args(array)[-1])
+    dtype, *others = scalar_types(hint)
+    if others or dtype is np.generic or not marks:
+        raise TypeError(
+            f"a kernel takes int, float, bool and arrays such as haartrack.jit.Floats2, not {hint}"
+        )
+    dimensions, *writable = marks
     return numba.types.Array(numba.from_dtype(dtype), dimensions, "C", readonly=not writable)
-
-
-def _helper_files(function: Any, found: set[Path]) -> set[Path]:
-    """The function's own file, and every file whose compiled helpers it can reach."""
-    path = Path(inspect.getfile(function))
-    if path not in found:
-        found.add(path)
-        for value in list(function.__globals__.values()):
-            if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
-                _helper_files(value.__wrapped__, found)
-    return found
