@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haartrack.errors import InputError
-from haartrack.roster import MAX_TARGETS, Roster
+from haartrack.roster import MAX_TARGETS, MAX_WARNINGS, Roster
 from haartrack.values import Box, Command, Frame
 
 FRAME = Frame(np.zeros((60, 80, 3), np.uint8), 0, 0.0)
@@ -59,3 +59,27 @@ def test_any_box_is_refused_or_lies_in_the_frame(box):
     except InputError:
         return
     assert 0 <= x < x + w <= 80 + 1e-9 and 0 <= y < y + h <= 60 + 1e-9
+
+
+def play(roster, *commands):
+    roster.stamp(FRAME, [roster.admit(command, FRAME) for command in commands])
+
+
+def test_a_box_that_loses_a_real_share_is_reported_and_corners_are_recognised(caplog):
+    play(Roster(), Command(Box(50, 30, 70, 50)), Command(Box(70, 0, 20, 20)), Command(Box(-1, 0, 20, 20)))
+    assert caplog.messages == [
+        "target 0: 74% of box 50,30,70,50 lies outside the 80x60 frame, so it is clipped to 50,30,30,30; "
+        "a box is x,y,w,h, so if those are corners, give 50,30,20,20",
+        "target 1: 50% of box 70,0,20,20 lies outside the 80x60 frame, so it is clipped to 70,0,10,20",
+    ]
+
+
+def test_clipping_is_not_reported_for_a_trial_nor_at_every_frame_nor_without_end(caplog):
+    edge, roster = Box(70, 0, 20, 20), Roster()
+    Roster().admit(Command(edge), FRAME)
+    for _ in range(5):
+        play(roster, Command(edge, 0))
+    assert len(caplog.messages) == 1
+    play(roster, *[Command(edge)] * 50)
+    assert len(caplog.messages) == MAX_WARNINGS
+    assert "not reported" in caplog.messages[-1]

@@ -19,6 +19,7 @@ import pytest
 import haartrack
 from haartrack.errors import InputError
 from haartrack.stages.source import SourceParams, VideoSource, first_frame, locate, redact, streams
+from haartrack.tools.cli.exits import explain
 from haartrack.tools.loopback import HOST, Broadcast, http_server, publishing, rtsp_server
 from support import toys
 from support.streaming import begin_answer, frames_of, wait_until
@@ -69,11 +70,44 @@ def test_a_source_is_told_by_its_text(tmp_path, monkeypatch, text, key):
         ("http://HOST/video?password=p@w", "http://***@***"),
         ("rtsp://HOST/user=a_password=pw_channel=1", "rtsp://HOST/user=a_password=***"),
         ("/home/rtsp:/admin:pw@HOST/live", "/home/rtsp:/***@HOST/live"),
-        ("C:/clips/me@home?.mp4", "C:/clips/me@home?.mp4"),
+        ("admin:pw@HOST/cam", "***@HOST/cam"),
+        ("me@example.org:p/w@x@HOST:554/cam?token=pw", "***@HOST:554/cam?***"),
+        ("/home/admin:pw@HOST", "/home/***@HOST"),
+        ("rtsp//admin:pw@HOST/cam", "rtsp//***@HOST/cam"),
+        ("source.stream=admin:pw@HOST/cam", "source.stream=***@HOST/cam"),
+        ("HOST/video?user=a&password=pw", "HOST/video?user=a&password=***"),
+        *[
+            (name, name)
+            for name in (
+                "C:/clips/me@home?.mp4",
+                r"C:\me@home.mp4",
+                "clip@2x.mp4",
+                "12:30@2x.mp4",
+                "a@b/1:2.mp4",
+            )
+        ],
     ],
 )
 def test_secrets_are_taken_out_of_an_address(address, shown):
     assert redact(address) == shown
+
+
+def test_a_file_that_exists_keeps_its_name(tmp_path):
+    (tmp_path / "12:30").mkdir()
+    (path := tmp_path / "12:30" / "take:1@home.mp4").touch()
+    assert redact(path) == str(path)
+
+
+def test_an_address_without_a_scheme_keeps_its_password_out_of_errors():
+    address = f"me:{PASSWORD}@{HOST}/cam"
+    for params in ({"stream": address}, locate(address)):
+        with pytest.raises(InputError, match=rf"\*\*\*@{HOST}/cam") as caught:
+            first_frame(SourceParams(**params))
+        assert PASSWORD not in str(caught.value)
+    assert (
+        explain(InputError(f"extra argument '{address}' at 12:30"))
+        == f"extra argument '***@{HOST}/cam' at 12:30"
+    )
 
 
 def test_a_slow_consumer_gets_the_newest_frame_and_drops_are_counted(clip, caplog):

@@ -24,9 +24,9 @@ def explain(error: Exception) -> str:
     message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
     if found := re.search(r"\blib(GL|glib|gthread)[-.\d]*\.so[.\d]*(?=: )", message):
         return _NO_GUI_LIBRARIES.format(library=found[0])
-    if "://" in message:  # a misplaced argument is quoted back, and may hold a password
+    if re.search("://|[@=]", message):  # a misplaced argument is quoted back, and may hold a password
         from haartrack.stages.source import redact
 
-        message = re.sub(r"\w+://\S+", lambda url: redact(url[0]), message)
+        message = re.sub(r"\S+", lambda word: redact(word[0]), message)
     line = re.sub(r"\s*\n\s*", " ", message.strip())
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
