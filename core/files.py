@@ -37,16 +37,13 @@ def check_writable(path: Path) -> None:
         try:
             mode = path.stat().st_mode
         except FileNotFoundError:
-            check_folder_writable(path.resolve().parent)
+            folder = path.resolve().parent
+            if not folder.is_dir():
+                raise OSError(errno.ENOENT, f"there is no folder {folder}") from None
+            tempfile.TemporaryFile(dir=folder).close()
         else:
             if not stat.S_ISFIFO(mode):  # closing a pipe would end its reader
                 open_locked(path).close()
-
-
-def check_folder_writable(folder: Path) -> None:
-    if not folder.is_dir():
-        raise OSError(errno.ENOENT, f"there is no folder {folder}")
-    tempfile.TemporaryFile(dir=folder).close()
 
 
 def open_locked(path: Path, empty: bool = False) -> io.FileIO:
@@ -62,6 +59,20 @@ def open_locked(path: Path, empty: bool = False) -> io.FileIO:
                 file.truncate(0)
         stack.pop_all()
         return file
+
+
+def replace_locked(held: io.FileIO, new: Path, path: Path) -> io.FileIO:
+    """Put `new` in the place of the file that is `held`, in one step. Returns the lock on the new one."""
+    if sys.platform == "win32":  # it has no such locks, and cannot rename an open file
+        held.close()
+        new.replace(path)
+        return held
+    with ExitStack() as stack:
+        file = stack.enter_context(open_locked(new))
+        new.replace(path)
+        stack.pop_all()
+    held.close()
+    return file
 
 
 def is_regular(file: io.FileIO) -> bool:

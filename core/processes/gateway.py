@@ -4,6 +4,7 @@ Each message on TCP has two frames: the name of the stage that it is for or from
 link itself, and the body.
 """
 
+import ipaddress
 import logging
 import re
 import socket
@@ -53,9 +54,29 @@ def split_address(address: str) -> tuple[str, int]:
     return found[1], int(found[2])
 
 
+def _resolve(address: str) -> tuple[str, int]:
+    """The host and port to bind to. ZeroMQ takes addresses, not names."""
+    host, port = split_address(address)
+    if host == "*" or host.startswith("["):
+        return host, port
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise InputError(f"cannot listen on {address}: there is no host {host!r}") from None
+    ips = [ipaddress.ip_address(entry[4][0]) for entry in found]
+    best = min(ips, key=lambda ip: (ip.is_loopback, ip.version))
+    # Debian, for one, gives a machine's own name the address 127.0.1.1.
+    if best.is_loopback and host != str(best) and not re.fullmatch(r"(.*\.)?localhost\.?", host.lower()):
+        raise InputError(
+            f"here {host!r} means {best}, which no other host can reach: "
+            f"listen on this machine's network address, or on tcp://*:{port} for all of them"
+        )
+    return f"[{best}]" if best.version == 6 else str(best), port
+
+
 def check_listener(options: RunOptions) -> None:
     if options.listen is not None:
-        split_address(options.listen)
+        _resolve(options.listen)
         if options.keys is None:
             raise InputError("--listen needs --keys DIR; `haartrack keys DIR` makes them")
         keys.run_options(options.keys)
@@ -71,10 +92,8 @@ def serve_gateway(station: Station) -> None:
 
 
 def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Socket:
-    host, port = split_address(address)
+    host, port = _resolve(address)
     try:
-        if host != "*" and not host.startswith("["):  # ZeroMQ binds to addresses, not to names
-            host = socket.gethostbyname(host)
         limits = {"maxmsgsize": MAX_MESSAGE_BYTES, "sndhwm": 64, "rcvhwm": 16, "linger": 200}
         options = {
             "ipv6": host.startswith("["),

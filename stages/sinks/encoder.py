@@ -9,6 +9,7 @@ import av
 import numpy as np
 
 from haartrack.errors import InputError
+from haartrack.files import open_locked
 from haartrack.values import Bytes
 
 TICKS = 90_000  # a second; every common frame rate divides it, 29.97 included
@@ -42,15 +43,16 @@ class Encoder:
 
     def __init__(self, path: Path, size: tuple[int, int]) -> None:
         name, options = container_for(path)
-        # Without `file:`, FFmpeg reads a colon in the name as the end of a protocol.
-        self._file = av.open(f"file:{path}", "w", name, container_options=options | {"flush_packets": "1"})
+        self._output = open_locked(path, empty=True)
+        # FFmpeg writes through this very descriptor: on an SMB share, the lock keeps any other out.
+        options = options | {"fd": str(self._output.fileno()), "flush_packets": "1"}
+        self._file = av.open("fd:", "w", name, container_options=options)
         self._stream = self._file.add_stream("libx264", options=_X264)
         codec = self._stream.codec_context
         codec.width, codec.height = (side + side % 2 for side in size)
         codec.pix_fmt = "yuv420p"  # the only layout that every browser decodes
         self._stream.time_base = codec.time_base = Fraction(1, TICKS)
         self._file.start_encoding()  # now, because muxing after a header that failed crashes FFmpeg
-        self._path = path
         self._whole = 0  # bytes of the file that are complete
         self._given: int | None = None
         self._tick = 0
@@ -73,17 +75,17 @@ class Encoder:
         self._encode(picture)
 
     def close(self) -> None:
-        try:
-            with self._file:
-                self._encode(None)
-        except OSError:  # the disk is full: cut off the fragment that it tore
-            with suppress(OSError):
-                os.truncate(self._path, self._whole)
-            raise
+        with self._output:
+            try:
+                with self._file:
+                    self._encode(None)
+            except OSError:  # the disk is full: cut off the fragment that it tore
+                with suppress(OSError):
+                    self._output.truncate(self._whole)
+                raise
 
     def _encode(self, picture: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(picture):
             packet.duration = self._interval  # only the last frame's is kept: it lasts as the one before
             self._file.mux(packet)
-            with suppress(OSError):  # the user may move a file that is being written
-                self._whole = self._path.stat().st_size
+            self._whole = os.fstat(self._output.fileno()).st_size

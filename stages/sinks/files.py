@@ -2,13 +2,18 @@
 
 import io
 import os
+import shutil
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TextIO
 
-from haartrack.files import is_stdout, open_locked
+from haartrack.files import is_stdout, open_locked, replace_locked
 
 SYNC_SECONDS = 1.0
+_SAVING_SHARE = 0.05  # of a run's time, at most, goes to saving a document
 
 
 class GrowingFile:
@@ -55,3 +60,39 @@ class GrowingFile:
                     os.fsync(self._file)
                 except OSError as error:
                     self._failure = error
+
+
+class SavedDocument:
+    """A file that is replaced by a newer whole document now and then. A save that fails leaves the last."""
+
+    def __init__(self, path: Path, write: Callable[[TextIO], None]) -> None:
+        self._path = path.resolve()  # a link stays a link
+        self._write = write
+        existed = self._path.exists()
+        self._locked = open_locked(self._path)
+        # An earlier run's results last until this one has something to show. An empty file must not.
+        self._due = time.monotonic() + SYNC_SECONDS * existed
+
+    def save_if_due(self) -> None:
+        if (began := time.monotonic()) >= self._due:
+            self._save()
+            self._due = began + max(SYNC_SECONDS, (time.monotonic() - began) / _SAVING_SHARE)
+
+    def close(self) -> None:
+        try:
+            self._save()
+        finally:
+            self._locked.close()
+
+    def _save(self) -> None:
+        draft = self._path.with_name(f".{self._path.name[:60]}.{os.getpid()}.part")
+        try:
+            with draft.open("w", encoding="utf-8", newline="") as stream:
+                self._write(stream)
+                stream.flush()
+                os.fsync(stream)
+            with suppress(FileNotFoundError):  # the user may have moved the last one
+                shutil.copymode(self._path, draft)
+            self._locked = replace_locked(self._locked, draft, self._path)
+        finally:
+            draft.unlink(missing_ok=True)

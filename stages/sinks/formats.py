@@ -1,10 +1,13 @@
 """Tracks as text. Each format is a small writer over a text stream: `write` every step, then `finish`."""
 
 import csv
+import errno
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from html import escape
 from typing import ClassVar, NamedTuple, Self, TextIO
 
@@ -53,6 +56,19 @@ class Writer:
     def finish(self) -> None:
         """Write whatever had to wait for the last step."""
 
+    def close(self) -> None:
+        """Free what the writer holds. The stream stays open."""
+
+
+class DocumentWriter(Writer):
+    """For a format that cannot be appended to. It collects the steps, and can write them out at any time."""
+
+    def write_document(self, stream: TextIO) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        self.write_document(self._stream)
+
 
 COLUMNS = ("frame", "time", "id", "x", "y", "w", "h", "score", "state", "hidden", "label")
 
@@ -68,8 +84,9 @@ class Csv(Writer):
 
     def write(self, step: Step) -> None:
         for row in step.rows:
-            # A spreadsheet runs a cell that starts with one of these as a formula.
-            label = re.sub(r"^(?=\s*[-+=@])", "'", _printable(row.label))
+            # A spreadsheet runs a cell that starts with one of these as a formula. A label that has
+            # apostrophes before one gets another too, so that a reader can always take one off.
+            label = re.sub(r"^(?='*\s*[-+=@])", "'", _printable(row.label))
             self._table.writerow(_values(step, row._replace(label=label)))
 
 
@@ -116,24 +133,24 @@ class Otb(Writer):
 class _CvatTrack:
     label: str = "target"
     visible: Box | None = None
-    boxes: list[str] = field(default_factory=list)
+    seen: bool = False
 
-    def add(self, frame: int, row: Row | None) -> None:
-        """A visible run ends with an `outside` box, which still needs corners."""
+    def element(self, frame: int, row: Row | None) -> str | None:
+        """The frame's `box` element, if any. A visible run ends with one marked `outside`."""
         now = row.box if row else None
-        if (box := now or self.visible) is not None:
-            occluded = row is not None and row.state is State.OCCLUDED
-            corners = (
-                f'xtl="{box.x:.2f}" ytl="{box.y:.2f}" xbr="{box.x + box.w:.2f}" ybr="{box.y + box.h:.2f}"'
-            )
-            # CVAT's importer drops every box that is not a keyframe.
-            flags = f'outside="{now is None:d}" occluded="{occluded:d}" keyframe="1"'
-            self.boxes.append(f'    <box frame="{frame}" {corners} {flags} z_order="0"/>\n')
-        self.visible = now
+        box, self.visible = now or self.visible, now
+        if box is None:
+            return None
+        self.seen = True
+        occluded = row is not None and row.state is State.OCCLUDED
+        corners = f'xtl="{box.x:.2f}" ytl="{box.y:.2f}" xbr="{box.x + box.w:.2f}" ybr="{box.y + box.h:.2f}"'
+        # CVAT's importer drops every box that is not a keyframe.
+        flags = f'outside="{now is None:d}" occluded="{occluded:d}" keyframe="1"'
+        return f'    <box frame="{frame}" {corners} {flags} z_order="0"/>\n'
 
 
-class Cvat(Writer):
-    """CVAT for video 1.1. It groups boxes by track, so nothing can be written before the end."""
+class Cvat(DocumentWriter):
+    """CVAT for video 1.1. It groups boxes by track, so they wait in a temporary database, not in memory."""
 
     suffix = ".xml"
     media_type = "application/xml"
@@ -142,24 +159,29 @@ class Cvat(Writer):
         super().__init__(stream)
         self._tracks: PerTarget[_CvatTrack] = {}
         self._last = Step(0, 0.0, (0, 0), ())
+        # A database without a name goes to a temporary file when it outgrows SQLite's cache.
+        self._boxes = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        self._boxes.executescript(
+            "CREATE TABLE boxes (target, element); CREATE INDEX by_target ON boxes (target)"
+        )
 
     def write(self, step: Step) -> None:
-        rows = {row.target: row for row in step.rows}
-        for row in self._last.rows:
-            if row.target not in rows:
-                self._tracks[row.target].add(step.frame, None)
-        for row in step.rows:
-            track = self._tracks.setdefault(row.target, _CvatTrack())
-            track.label = _printable(row.label) or track.label
-            track.add(step.frame, row)
+        rows: PerTarget[Row | None] = {row.target: None for row in self._last.rows}
+        rows |= {row.target: row for row in step.rows}
+        with _as_os_errors():
+            for target, row in rows.items():
+                track = self._tracks.setdefault(target, _CvatTrack())
+                track.label = (row and _printable(row.label)) or track.label
+                if element := track.element(step.frame, row):
+                    self._boxes.execute("INSERT INTO boxes VALUES (?, ?)", (target, element))
         self._last = step
 
-    def finish(self) -> None:
-        tracks = {target: track for target, track in sorted(self._tracks.items()) if track.boxes}
+    def write_document(self, stream: TextIO) -> None:
+        tracks = {target: track for target, track in sorted(self._tracks.items()) if track.seen}
         names = dict.fromkeys(track.label for track in tracks.values())
         labels = "".join(f"<label><name>{escape(name)}</name></label>" for name in names)
         width, height = self._last.size
-        self._stream.write(
+        stream.write(
             '<?xml version="1.0" encoding="utf-8"?>\n'
             "<annotations>\n"
             "  <version>1.1</version>\n"
@@ -170,11 +192,25 @@ class Cvat(Writer):
             f"    <original_size><width>{width}</width><height>{height}</height></original_size>\n"
             "  </task></meta>\n"
         )
-        for target, track in tracks.items():
-            self._stream.write(f'  <track id="{target}" label="{escape(track.label)}" source="semi-auto">\n')
-            self._stream.writelines(track.boxes)
-            self._stream.write("  </track>\n")
-        self._stream.write("</annotations>\n")
+        query = "SELECT element FROM boxes WHERE target = ? ORDER BY rowid"
+        with _as_os_errors():
+            for target, track in tracks.items():
+                stream.write(f'  <track id="{target}" label="{escape(track.label)}" source="semi-auto">\n')
+                stream.writelines(element for (element,) in self._boxes.execute(query, (target,)))
+                stream.write("  </track>\n")
+        stream.write("</annotations>\n")
+
+    def close(self) -> None:
+        self._boxes.close()
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """A full temporary folder is reported as any other full disk is."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise OSError(errno.EIO, f"in the temporary folder, {error}") from error
 
 
 FORMATS: dict[str, type[Writer]] = {"csv": Csv, "jsonl": JsonLines, "mot": Mot, "otb": Otb, "cvat": Cvat}
@@ -182,10 +218,10 @@ FORMATS: dict[str, type[Writer]] = {"csv": Csv, "jsonl": JsonLines, "mot": Mot, 
 
 def write_all(name: str, steps: Iterable[Step], stream: TextIO) -> None:
     """Write a whole run in one of the `FORMATS`."""
-    writer = FORMATS[name](stream)
-    for step in steps:
-        writer.write(step)
-    writer.finish()
+    with closing(FORMATS[name](stream)) as writer:
+        for step in steps:
+            writer.write(step)
+        writer.finish()
 
 
 def _values(step: Step, row: Row) -> tuple[float | str | None, ...]:

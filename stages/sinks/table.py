@@ -1,15 +1,15 @@
 """The sink that writes tracks as text."""
 
 import io
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from haartrack.errors import InputError, suggest
 from haartrack.files import check_writable, is_stdout, writing
 from haartrack.stage import Send
-from haartrack.stages.sinks.files import GrowingFile
-from haartrack.stages.sinks.formats import FORMATS, Otb, Step
+from haartrack.stages.sinks.files import GrowingFile, SavedDocument
+from haartrack.stages.sinks.formats import FORMATS, DocumentWriter, Otb, Step
 from haartrack.values import Frame, PerTarget, Playback, Track
 
 _BY_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".xml": "cvat"}
@@ -43,26 +43,36 @@ class TableSink:
     """Write a row for each frame and target. The file is first touched at the first step."""
 
     def __init__(self, params: TableParams, send: Send | None = None) -> None:
-        if not is_stdout(params.path):
-            check_writable(params.path)
         self._path, self._send = params.path, send
         self._text = io.StringIO(newline="")
+        if not is_stdout(self._path):
+            check_writable(self._path)
         self._writer = FORMATS[params.chosen_format](self._text)
-        self._file: GrowingFile | None = None
+        self._file: GrowingFile | SavedDocument | None = None
 
     def step(self, frame: Frame, tracks: PerTarget[Track]) -> None:
         if frame.preview:
             return
-        self._writer.write(Step.of(frame, tracks))
         with writing(self._path):
-            self._file = self._file or GrowingFile(self._path)
-            self._flush(self._file)
+            self._writer.write(Step.of(frame, tracks))
+            self._file = self._file or self._open()
+            if isinstance(self._file, SavedDocument):
+                self._file.save_if_due()
+            else:
+                self._flush(self._file)
 
     def close(self) -> None:
-        if self._file is not None:
-            with writing(self._path), closing(self._file):
+        with closing(self._writer), writing(self._path), closing(self._file) if self._file else nullcontext():
+            if isinstance(self._file, GrowingFile):
                 self._writer.finish()
                 self._flush(self._file)
+
+    def _open(self) -> GrowingFile | SavedDocument:
+        # A pipe or a device cannot be replaced, so it gets a document once, at the end.
+        is_file = not is_stdout(self._path) and (self._path.is_file() or not self._path.exists())
+        if is_file and isinstance(self._writer, DocumentWriter):
+            return SavedDocument(self._path, self._writer.write_document)
+        return GrowingFile(self._path)
 
     def _flush(self, file: GrowingFile) -> None:
         text = self._text.getvalue()

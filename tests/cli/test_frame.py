@@ -5,14 +5,15 @@ import sys
 from importlib.metadata import version
 
 import cv2
+import psutil
 import pytest
 
 from haartrack.graph import check, read_plan
 from haartrack.tools.cli import commands
 from haartrack.tools.cli.app import run_command
 from haartrack.tools.cli.sinks import SinkOptions, add_sinks
-from support import toys
-from support.runs import assert_one_line, finished, write_graph
+from support import staging, toys
+from support.runs import assert_one_line, finished, started, wait_for_rows, write_graph
 
 
 def test_help_lists_every_command_and_imports_nothing_heavy(tmp_path):
@@ -67,6 +68,21 @@ def test_a_users_stage_gets_one_thread_and_is_compiled_once(tmp_path):
         )
         assert set(result.stdout.split()) == {"1"}
         assert result.stderr.count("Compiling") == notices
+
+
+@pytest.mark.parametrize(
+    "secret",
+    ["rtsp://me:hunter2@127.0.0.1/a", "me:hunter2@127.0.0.1/a", "http://127.0.0.1/a?key=hunter2"],
+)
+def test_no_process_shows_a_password_in_its_command_line(secret, tmp_path):
+    graph = staging.write_graph(tmp_path, 10**9)
+    with started("run", "--pipeline", graph, "--set", f"source.secret={secret}", cwd=tmp_path) as run:
+        wait_for_rows(tmp_path / "rows.txt", 1)
+        launcher = psutil.Process(run.pid)
+        shown = [" ".join(process.cmdline()) for process in [launcher, *launcher.children(recursive=True)]]
+        run.terminate()
+    assert shown[0].startswith("haartrack run --pipeline")
+    assert "hunter2" not in "".join(shown)
 
 
 def test_check_and_graph(folder):

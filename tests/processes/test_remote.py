@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -216,6 +217,19 @@ def test_a_port_in_use_is_named(cluster):
         options = RunOptions(listen=cluster.address, keys=cluster.keys)
         with pytest.raises(InputError, match=r"cannot listen on .*in use"):
             run_processes(load_graph(cluster.graph()), options=options)
+
+
+def test_a_host_name_that_means_loopback_is_refused(cluster, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *a, **k: resolve("127.0.1.1", *a, **k))
+    options = RunOptions(listen="tcp://attic:7700", keys=cluster.keys)
+    with pytest.raises(InputError, match=r"'attic' means 127.0.1.1, which no other host can reach"):
+        run_processes(load_graph(cluster.graph()), options=options)
+
+
+def test_localhost_is_taken_at_its_word(cluster):
+    options = RunOptions(listen=cluster.address.replace("127.0.0.1", "localhost"), keys=cluster.keys)
+    assert run_processes(load_graph(cluster.graph(frames=3)), options=options).steps == 3
 
 
 def test_keys_are_private_and_never_replaced(tmp_path):

@@ -2,13 +2,17 @@
 
 import os
 import threading
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from haartrack.errors import InputError, StageError
+from haartrack.stages.sinks import files
 from haartrack.stages.sinks.recorder import Recorder, RecorderParams
 from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.values import Box, Frame, State, Track
@@ -83,3 +87,57 @@ def test_rows_reach_the_disk_while_the_source_stalls(tmp_path, monkeypatch):
 def test_the_name_tells_the_format(name, chosen):
     assert TableParams(Path(name)).chosen_format == chosen
     assert TableParams(Path(name), "MOT").chosen_format == "mot"
+
+
+@each_sink
+def test_a_file_that_another_run_is_writing_is_refused_and_left_alone(build, name, tmp_path):
+    path, alone = tmp_path / name, tmp_path / f"alone-{name}"
+    (tmp_path / f"link-{name}").symlink_to(path)
+    first, undisturbed, started_together = build(path), build(alone), build(path)
+    for index in range(4):
+        first.step(frame(index), TRACKS)
+        undisturbed.step(frame(index), TRACKS)
+        with pytest.raises(InputError, match="another run is writing it"):
+            build(tmp_path / f"link-{name}")
+    with pytest.raises(StageError, match="another run is writing it"), closing(started_together):
+        started_together.step(frame(), TRACKS)
+    first.close()
+    undisturbed.close()
+    assert path.stat().st_size == alone.stat().st_size
+    build(path).close()  # free again
+
+
+def cvat_frames(path):
+    return [int(box.get("frame")) for box in ElementTree.parse(path).iter("box")]
+
+
+def test_cvat_is_always_a_whole_document_and_keeps_up_with_the_run(tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(files, "time", clock)
+    path, now = tmp_path / "a.xml", 0.0
+    path.write_text("earlier")
+    path.chmod(0o640)
+    with closing(table(path)) as sink:
+        sink.step(frame(0), TRACKS)
+        assert path.read_text() == "earlier"
+        now = 1.0
+        sink.step(frame(1), TRACKS)
+        sink.step(frame(2), TRACKS)
+        assert cvat_frames(path) == [0, 1]
+    assert cvat_frames(path) == [0, 1, 2]
+    assert (path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (0o640, [path])
+
+
+def test_cvat_takes_no_more_memory_as_the_run_goes_on(tmp_path):
+    with closing(table(tmp_path / "a.xml")) as sink:
+        tracemalloc.start()
+        try:
+            held = []
+            for index in range(6000):
+                sink.step(frame(index), TRACKS)
+                if index in (3000, 5999):
+                    held.append(tracemalloc.get_traced_memory()[0])
+        finally:
+            tracemalloc.stop()
+    assert held[1] - held[0] < 3000 * 20  # an element is over 100 bytes
+    assert cvat_frames(tmp_path / "a.xml") == list(range(6000))

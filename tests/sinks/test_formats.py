@@ -80,7 +80,7 @@ def test_cvat_ends_a_removed_target_and_omits_one_never_seen():
     assert cvat_boxes(track) == [(0, "0", "0"), (1, "1", "0")]
 
 
-@pytest.mark.parametrize("label", ["=1+1", "+1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1"])
+@pytest.mark.parametrize("label", ["=1+1", "+1", "-A1", "@SUM(A1)", " =1", "\t=1", "\r=1", "'-x"])
 def test_a_label_is_never_a_formula(label):
     (row,) = csv.DictReader(io.StringIO(written("csv", [[SEEN._replace(label=label)]])))
     assert row["label"] == "'" + label.replace("\t", " ").replace("\r", " ")

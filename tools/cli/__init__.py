@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import platform
+import re
 import signal
 import sys
 from typing import NoReturn
@@ -18,11 +19,14 @@ _THREAD_COUNTS = (
     "OPENCV_FOR_THREADS_NUM",
     "VECLIB_MAXIMUM_THREADS",
 )
+# A login, a URL's query or password, or a stream's options.
+_MAY_HOLD_SECRET = re.compile(r":.*@|://.*(\?|pass|pwd)|\.options=", re.IGNORECASE | re.DOTALL)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from <malloc.h>
 
 
 def main() -> NoReturn:
     """Set the process up, and run the command that its arguments name."""
+    _hide_secrets()
     # The work is many small calls, spread over processes: thread pools only get in each other's way.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     # Importing numba makes many objects that all stay. The collector need not look them over, now or at exit.
@@ -37,6 +41,15 @@ def main() -> NoReturn:
         sys.exit(run_command(sys.argv[1:] or ["--help"]))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+
+
+def _hide_secrets() -> None:
+    """Every user of a machine can read a process's command line. This runs before the slow imports."""
+    shown = ["***" if _MAY_HOLD_SECRET.search(argument) else argument for argument in sys.argv[1:]]
+    if shown != sys.argv[1:]:
+        from setproctitle import setproctitle
+
+        setproctitle(ascii(" ".join(["haartrack", *shown]))[1:-1])
 
 
 def _keep_freed_memory() -> None:
