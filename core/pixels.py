@@ -39,6 +39,8 @@ class Pixels:
 
     def to_bytes(self, image: Any, what: str = "the frame") -> Bytes:
         """Return (H, W) grey, (H, W, 3) BGR or (H, W, 4) BGRA, or raise and change nothing."""
+        if isinstance(image, cv2.UMat):
+            image = image.get()  # None if it is empty
         if image is None:
             raise InputError(f"{what} is None: the video has ended or could not be read")
         try:

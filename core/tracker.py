@@ -1,12 +1,14 @@
 """Track in frames that the caller supplies, one call for each."""
 
+import logging
 import math
 import os
 from collections.abc import Iterable, Mapping
 from copy import copy, deepcopy
 from operator import index
-from typing import Any
+from typing import Any, Self, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,6 +19,10 @@ from haartrack.jit import load_kernels
 from haartrack.pixels import Pixels
 from haartrack.roster import Roster
 from haartrack.values import Box, Command, Frame, PerTarget, Track
+
+log = logging.getLogger(__name__)
+
+Image: TypeAlias = ArrayLike | cv2.UMat
 
 FRAME_RATE = 30  # for frames that come without a time; motion models only compare one interval with the last
 
@@ -40,12 +46,17 @@ class _Clip:
     """All that changes during one clip. A frame or command that is refused changes none of it."""
 
     def __init__(self, graph: Graph, seed: int) -> None:
-        self.pipeline = Pipeline(graph, seed)
+        self._pipeline: Pipeline | None = Pipeline(graph, seed)
         self._pixels = Pixels()
         self._roster = Roster()
         self._time: float | None = None
 
-    def step(self, image: ArrayLike, time: float | None, commands: list[Command]) -> PerTarget[Track]:
+    def step(
+        self, image: Image, time: float | None, commands: list[Command], skip_refused: bool = False
+    ) -> tuple[PerTarget[Track], list[int | None]]:
+        """Returns the tracks, and for each command the id of its target, or None if it was skipped."""
+        if self._pipeline is None:
+            raise InputError("the tracker is closed")
         if time is None:
             time = 0.0 if self._time is None else self._time + 1 / FRAME_RATE
         elif not math.isfinite(time) or (self._time is not None and time < self._time):
@@ -54,12 +65,43 @@ class _Clip:
             (copy(self._pixels), deepcopy(self._roster)) if commands else (self._pixels, self._roster)
         )
         frame = Frame(pixels.to_bytes(image), roster.step, float(time))
-        admitted = [roster.admit(command, frame) for command in commands]
+        admitted: list[Command | None] = []
+        for command in commands:
+            try:
+                admitted.append(roster.admit(command, frame))
+            except InputError as error:
+                if not skip_refused:
+                    raise
+                log.warning("frame %d: skipped a box: %s", frame.index, error)
+                admitted.append(None)
         self._pixels, self._roster, self._time = pixels, roster, frame.time
-        return self.pipeline.step(roster.stamp(frame, admitted))
+        tracks = self._pipeline.step(roster.stamp(frame, [command for command in admitted if command]))
+        return tracks, [command.target if command else None for command in admitted]
+
+    def close(self) -> None:
+        pipeline, self._pipeline = self._pipeline, None
+        if pipeline is not None:
+            pipeline.close()
 
 
-class Tracker:
+class _Closable:
+    """What both trackers share: a clip, which `close` or a `with` block ends."""
+
+    _clip: _Clip | None = None
+
+    def close(self) -> None:
+        """Close the stages. After this, `update` is refused. Closing again does nothing."""
+        if self._clip is not None:
+            self._clip.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Tracker(_Closable):
     """Follow one box, behind the interface of OpenCV's trackers.
 
     `pipeline` is a shipped name or a graph file, whose source and sinks are left out.
@@ -74,27 +116,39 @@ class Tracker:
     ) -> None:
         self._graph = _ready_graph(pipeline, settings)
         self._seed = seed
-        self._clip: _Clip | None = None
         self.result: Track | None = None
 
-    def init(self, image: ArrayLike, boundingBox: ArrayLike, *, time: float | None = None) -> None:
-        """Start, or start again, from a box given as x, y, w, h."""
-        clip = _Clip(self._graph, self._seed)
-        self.result = clip.step(image, time, [Command(as_box(boundingBox))])[0]
-        earlier, self._clip = self._clip, clip
-        if earlier is not None:
-            earlier.pipeline.close()
+    @classmethod
+    def create(
+        cls,
+        pipeline: str | os.PathLike[str] = "default",
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """The constructor, under the name that OpenCV gives it."""
+        return cls(pipeline, seed, settings)
 
-    def update(
-        self, image: ArrayLike, *, time: float | None = None
-    ) -> tuple[bool, tuple[int, int, int, int]]:
+    def init(self, image: Image, boundingBox: ArrayLike, *, time: float | None = None) -> None:
+        """Start, or start again, from a box given as x, y, w, h. That also reopens a closed tracker."""
+        clip = _Clip(self._graph, self._seed)
+        try:
+            tracks, _ = clip.step(image, time, [Command(as_box(boundingBox))])
+        except BaseException:
+            clip.close()
+            raise
+        earlier, self._clip, self.result = self._clip, clip, tracks[0]
+        if earlier is not None:
+            earlier.close()
+
+    def update(self, image: Image, *, time: float | None = None) -> tuple[bool, tuple[int, int, int, int]]:
         """Find the target in the next frame. While it is lost the answer is `(False, (0, 0, 0, 0))`.
 
         Give `time`, in seconds, here and to `init`, if frames are unevenly spaced.
         """
         if self._clip is None:
             raise InputError("call init with a frame and a box before update")
-        self.result = self._clip.step(image, time, [])[0]
+        tracks, _ = self._clip.step(image, time, [])
+        self.result = tracks[0]
         box = self.result.box
         return (False, (0, 0, 0, 0)) if box is None else (True, box.rounded())
 
@@ -103,8 +157,10 @@ class Tracker:
         return 0.0 if self.result is None else float(self.result.score)
 
 
-class MultiTracker:
+class MultiTracker(_Closable):
     """Follow any number of boxes through one clip. It takes the same arguments as `Tracker`."""
+
+    _clip: _Clip
 
     def __init__(
         self,
@@ -116,7 +172,7 @@ class MultiTracker:
 
     def update(
         self,
-        image: ArrayLike,
+        image: Image,
         *,
         add: Iterable[ArrayLike] = (),
         correct: Mapping[int, ArrayLike] | None = None,
@@ -131,4 +187,15 @@ class MultiTracker:
         commands = [Command(None, index(target)) for target in remove]
         commands += [Command(as_box(box), index(target)) for target, box in (correct or {}).items()]
         commands += [Command(as_box(box)) for box in add]
-        return dict(self._clip.step(image, time, commands))
+        tracks, _ = self._clip.step(image, time, commands)
+        return dict(tracks)
+
+    def update_skipping_refused(
+        self, image: Image, commands: Iterable[Command]
+    ) -> tuple[PerTarget[Track], list[int | None]]:
+        """Like `update`, for boxes that another program made: a refused one is logged, and the rest apply.
+
+        Also returns, for each command, the id of its target, or None if it was refused.
+        """
+        tracks, targets = self._clip.step(image, None, list(commands), skip_refused=True)
+        return dict(tracks), targets

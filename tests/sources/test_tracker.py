@@ -8,6 +8,7 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ import haartrack
 from haartrack import Box, MultiTracker, State, Tracker
 from haartrack.errors import InputError
 from haartrack.tools.scene import Scene
+from haartrack.values import PerTarget, Track
 from support.videos import write_video
 
 SCENE = Scene((320, 180), length=16)
@@ -48,6 +50,60 @@ def test_it_answers_in_the_types_of_an_opencv_tracker(expected):
     (ok, box), _, score = expected[-1]
     assert (type(ok), type(box), [*map(type, box)], type(score)) == (bool, tuple, [int] * 4, float)
     assert 0 < score <= 1
+
+
+def test_it_is_created_and_takes_umats_as_an_opencv_tracker_does(expected):
+    assert follow(list(map(cv2.UMat, FRAMES)), tracker=Tracker.create()) == expected
+    assert follow(tracker=Tracker.create("wang2005", 1)) == follow(tracker=Tracker("wang2005", 1)) != expected
+    with pytest.raises(InputError, match="could not be read"):
+        Tracker().init(cv2.UMat(), BOX)
+
+
+class Counted:
+    """Counts its instances that are open."""
+
+    open: ClassVar[int] = 0
+
+    def __init__(self):
+        Counted.open += 1
+
+    def step(self, tracks: PerTarget[Track]) -> PerTarget[Track]:
+        return tracks
+
+    def close(self):
+        Counted.open -= 1
+
+
+@pytest.fixture
+def counted(tmp_path):
+    stage = f"{{ class = '{__name__}.Counted', inputs.tracks = 'occlusion.tracks' }}"
+    (tmp_path / "counted.toml").write_text(f"extends = 'default'\nstages.counted = {stage}")
+    yield tmp_path / "counted.toml"
+    assert Counted.open == 0
+
+
+def test_closing_closes_each_stage_once_and_init_opens_them_again(counted, expected):
+    with Tracker(counted) as tracker:
+        tracker.close()
+        tracker.init(FRAMES[0], BOX)
+        tracker.init(FRAMES[0], BOX)
+        with pytest.raises(InputError, match="outside"):
+            tracker.init(FRAMES[0], (900, 0, 9, 9))
+        assert Counted.open == 1
+        tracker.close()
+        tracker.close()
+        assert Counted.open == 0 and tracker.result.box == pytest.approx(BOX)
+        with pytest.raises(InputError, match="the tracker is closed"):
+            tracker.update(FRAMES[1])
+        assert follow(tracker=tracker) == expected
+
+
+def test_a_multitracker_closes_with_its_block(counted):
+    with MultiTracker(counted) as tracker:
+        tracker.update(FRAMES[0], add=[BOX])
+        assert Counted.open == 1
+    with pytest.raises(InputError, match="the tracker is closed"):
+        tracker.update(FRAMES[1])
     tracker = Tracker()
     assert tracker.init(image=FRAMES[0], boundingBox=BOX.rounded()) is None
     assert tracker.update(image=FRAMES[1])[0]
