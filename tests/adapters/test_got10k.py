@@ -56,3 +56,12 @@ def test_each_configuration_has_a_name_of_its_own():
     assert (
         Got10kTracker(GRAPH, 2, {"particles.count": 9}).name == "haartrack-doubtful-particles.count=9-seed=2"
     )
+
+
+@pytest.mark.parametrize("box", [(0, 0, 0, 0), (500, 0, 9, 9), (5, 5, 1, 9), (np.nan,) * 4])
+def test_a_box_that_cannot_be_followed_costs_only_its_own_sequence(tmp_path, box):
+    pictures, tracker = labelled.write_pictures(tmp_path, count=4), Got10kTracker(GRAPH)
+    before, _ = tracker.track(pictures, labelled.boxes()[0])
+    boxes, _ = tracker.track(pictures, np.array(box))
+    np.testing.assert_array_equal(boxes[1:], [np.nan_to_num(box)] * 3)
+    np.testing.assert_array_equal(tracker.track(pictures, labelled.boxes()[0])[0], before)

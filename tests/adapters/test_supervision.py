@@ -55,3 +55,66 @@ def test_a_lost_target_is_left_out_until_a_detection_with_its_id_corrects_it():
     found = tracker.update(squares((70, 50)), detected((70, 50), tracker_id=np.array([0])))
     np.testing.assert_allclose(found.xyxy, detected((70, 50)).xyxy, atol=1.5)
     assert (*found.tracker_id, *found.class_id) == (0, 15)
+
+
+def labelled(boxes, names, **fields):
+    """A detection's class is the length of its name."""
+    fields = {key: np.array(values) for key, values in fields.items()}
+    classes, data = np.array([len(name) for name in names]), {"class_name": np.array(names)}
+    detections = sv.Detections(np.zeros((len(boxes), 4)), class_id=classes, data=data, **fields)
+    detections.xyxy[:] = boxes  # the constructor refuses NaN, but later arithmetic can bring it in
+    return detections
+
+
+def summary(found):
+    return list(zip(found.tracker_id, found.class_id, found["class_name"], strict=True))
+
+
+LEFT, RIGHT = (10, 10, 22, 22), (60, 40, 72, 52)
+IMAGE = squares((10, 10), (60, 40))
+UNUSABLE = [(95, 10, 120, 30), (200, 0, 220, 20), (5, 5, 5, 20), (np.nan,) * 4, (0, 0, np.inf, 9)]
+
+
+@pytest.mark.parametrize("bad", UNUSABLE)
+@pytest.mark.parametrize(("ids", "expected"), [({}, (0, 1)), ({"tracker_id": [3, 4, 8]}, (3, 8))])
+def test_an_unusable_box_costs_no_other_detection_its_place_or_class(bad, ids, expected, caplog):
+    tracker = DetectionsTracker(GRAPH)
+    tracker.update(IMAGE, labelled([LEFT, bad, RIGHT], ["cat", "sliver", "horse"], **ids))
+    found = tracker.update(IMAGE)
+    assert summary(found) == [(expected[0], 3, "cat"), (expected[1], 5, "horse")]
+    np.testing.assert_allclose(found.xyxy, [LEFT, RIGHT], atol=1.5)
+    (message,) = caplog.messages
+    assert "skipped a box" in message
+
+
+def test_a_pending_detection_waits_for_its_id(caplog):
+    tracker, names = DetectionsTracker(GRAPH), ["cat", "horse"]
+    pending = sv.annotators.utils.PENDING_TRACK_ID
+    assert tracker.update(IMAGE, labelled([LEFT, RIGHT], names, tracker_id=[pending] * 2)).is_empty()
+    found = tracker.update(IMAGE, labelled([LEFT, RIGHT], names, tracker_id=[pending, 1]))
+    assert summary(found) == [(1, 5, "horse")]
+    found = tracker.update(IMAGE, labelled([LEFT, RIGHT], names, tracker_id=[2, 1]))
+    assert summary(found) == [(1, 5, "horse"), (2, 3, "cat")] and not caplog.messages
+
+
+def test_of_detections_with_one_id_the_most_confident_usable_one_holds():
+    tracker = DetectionsTracker(GRAPH)
+    boxes, names = [LEFT, UNUSABLE[0], RIGHT], ["cat", "sliver", "horse"]
+    found = tracker.update(IMAGE, labelled(boxes, names, tracker_id=[7] * 3, confidence=[0.8, 0.9, 0.3]))
+    assert summary(found) == [(7, 3, "cat")]
+    np.testing.assert_allclose(found.xyxy, [LEFT], atol=1.5)
+
+
+def test_an_unusable_correction_leaves_its_target_as_it_was():
+    tracker = DetectionsTracker(GRAPH)
+    tracker.update(IMAGE, labelled([LEFT], ["cat"]))
+    found = tracker.update(IMAGE, labelled([UNUSABLE[0], RIGHT], ["sliver", "horse"], tracker_id=[0, -5]))
+    assert summary(found) == [(0, 3, "cat")]
+    np.testing.assert_allclose(found.xyxy, [LEFT], atol=1.5)
+
+
+def test_a_new_class_does_not_keep_the_old_name():
+    tracker = DetectionsTracker(GRAPH)
+    tracker.update(IMAGE, labelled([LEFT], ["cat"]))
+    found = tracker.update(IMAGE, detected((10, 10), tracker_id=np.array([0]), class_id=np.array([9])))
+    assert summary(found) == [(0, 9, "")]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ import cv2
 import got10k.trackers
 import numpy as np
 
-from haartrack.tracker import Tracker
-from haartrack.values import Bytes, Doubles
+from haartrack.tracker import MultiTracker, as_box
+from haartrack.values import Bytes, Command, Doubles
 
 
 class Got10kTracker(got10k.trackers.Tracker):  # type: ignore[misc]
@@ -27,17 +28,22 @@ class Got10kTracker(got10k.trackers.Tracker):  # type: ignore[misc]
         changes = [f"{key}={value}" for key, value in sorted((settings or {}).items())]
         parts = ["haartrack", Path(pipeline).stem, *changes, *([f"seed={seed}"] if seed else [])]
         super().__init__(name or "-".join(parts).replace(os.sep, "_"), is_deterministic=True)
-        self._tracker = Tracker(pipeline, seed, settings)
+        self._make_tracker = partial(MultiTracker, pipeline, seed, settings)
+        self._tracker = self._make_tracker()
 
     def init(self, image: Any, box: Iterable[float]) -> None:
+        """A box that cannot be followed counts as lost, since an error would end the whole experiment."""
         self._box: Doubles = np.fromiter(box, np.float64)
-        self._tracker.init(_bgr(image), self._box)
+        self._tracker.close()
+        self._tracker = self._make_tracker()
+        self._tracker.update_skipping_refused(_bgr(image), [Command(as_box(self._box))])
+        self._box = np.nan_to_num(self._box, posinf=0, neginf=0)
 
     def update(self, image: Any) -> Doubles:
         """The toolkit wants a box on every frame: while the target is lost, that is the last one."""
-        self._tracker.update(_bgr(image))
-        if self._tracker.result and self._tracker.result.box:
-            self._box = np.array(self._tracker.result.box)
+        track = self._tracker.update(_bgr(image)).get(0)
+        if track and track.box:
+            self._box = np.array(track.box)
         return self._box.copy()
 
 

@@ -9,7 +9,11 @@ from supervision import Detections
 from supervision.config import CLASS_NAME_DATA_FIELD
 
 from haartrack.tracker import MultiTracker
-from haartrack.values import Box, Bytes, PerTarget, Track
+from haartrack.values import Box, Bytes, Command, PerTarget, Track
+
+# The id of every detection that a tracker has not confirmed yet. Such an object comes again in the next
+# frames, so starting a target for it would start several.
+_PENDING = -1
 
 
 def to_boxes(detections: Detections) -> list[Box]:
@@ -48,22 +52,37 @@ class DetectionsTracker:
         """Find every target in the next frame.
 
         A detection with a `tracker_id` corrects that target, or starts it. One without starts a new target.
+        One that is pending, or whose box cannot be followed, is skipped.
         """
         given = Detections.empty() if detections is None else detections
-        boxes = to_boxes(given)
-        if given.tracker_id is None:
-            tracks = self._tracker.update(image, add=boxes)
-            targets = sorted(tracks.keys() - self._classes.keys())
-        else:
-            targets = given.tracker_id.tolist()
-            tracks = self._tracker.update(image, correct=dict(zip(targets, boxes, strict=True)))
-        self._classes = {target: self._classes.get(target, 0) for target in tracks}
-        if given.class_id is not None:
-            self._classes.update(zip(targets, given.class_id.tolist(), strict=True))
-        if CLASS_NAME_DATA_FIELD in given.data:
-            self._names.update(zip(targets, map(str, given.data[CLASS_NAME_DATA_FIELD]), strict=True))
+        boxes, rows = to_boxes(given), _rows_to_apply(given)
+        ids = [None] * len(given) if given.tracker_id is None else given.tracker_id.astype(int).tolist()
+        commands = [Command(boxes[row], ids[row]) for row in rows]
+        tracks, targets = self._tracker.update_skipping_refused(image, commands)
+        for row, target in zip(rows, targets, strict=True):
+            if target is not None:
+                self._keep_class(target, given, row)
         found = to_detections(tracks, self._classes)
         if self._names:
             names = [self._names.get(target, "") for target, track in sorted(tracks.items()) if track.box]
             found.data[CLASS_NAME_DATA_FIELD] = np.array(names, str)
         return found
+
+    def _keep_class(self, target: int, detections: Detections, row: int) -> None:
+        if detections.class_id is not None:
+            class_id = int(detections.class_id[row])
+            if target in self._names and self._classes.get(target, class_id) != class_id:
+                self._names[target] = ""  # the name belonged to the old class
+            self._classes[target] = class_id
+        if CLASS_NAME_DATA_FIELD in detections.data:
+            self._names[target] = str(detections.data[CLASS_NAME_DATA_FIELD][row])
+
+
+def _rows_to_apply(detections: Detections) -> list[int]:
+    """The last box for an id is the one that holds, so the most confident detections come last."""
+    if detections.tracker_id is None:
+        return list(range(len(detections)))
+    rows = np.flatnonzero(detections.tracker_id != _PENDING)
+    if detections.confidence is not None:
+        rows = rows[np.argsort(np.nan_to_num(detections.confidence[rows]), kind="stable")]
+    return [int(row) for row in rows]

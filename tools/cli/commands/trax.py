@@ -1,14 +1,25 @@
 """`haartrack trax`."""
 
 from functools import partial
+from typing import Annotated
+
+import typer
 
 from haartrack.tools.cli import options
 
 PANEL = "Measure"
 
+_Channel = Annotated[
+    str,
+    typer.Option("--channel", metavar="NAME", help="The sequences' channel to track in: color, ir or depth."),
+]
+
 
 def command(
-    pipeline: options.Pipeline = "default", settings: options.Settings = None, seed: options.Seed = 0
+    pipeline: options.Pipeline = "default",
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    channel: _Channel = "color",
 ) -> None:
     """Answer the VOT toolkit over TraX. The toolkit starts this itself, given two lines in trackers.ini:
 
@@ -24,6 +35,6 @@ def command(
     from haartrack.tracker import MultiTracker
 
     make_tracker = partial(MultiTracker, pipeline, seed, options.parse_settings(settings))
-    make_tracker()  # refuses a bad pipeline
+    make_tracker().close()  # refuses a bad pipeline
     ready_kernels()  # now, because the toolkit times every frame
-    serve(make_tracker)
+    serve(make_tracker, channel)
