@@ -1,16 +1,19 @@
 import csv
 import json
+import threading
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
+import av
 import psutil
 import pytest
 from distributed import LocalCluster
 
 from haartrack.graph import read_plan
-from haartrack.tools.batch import Method, Video, cluster, run_batch
-from haartrack.values import Box
+from haartrack.tools.batch import Method, Video, cluster, read_manifest, run_batch
+from haartrack.values import Box, Frame, PerTarget, Track
 from support import labelled, spawn, toys
+from support.videos import write_video
 
 START = toys.square_at(0)
 GRAPH = f"""
@@ -30,17 +33,21 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.fixture(scope="module")
-def scheduler():
-    """Two workers, reached over TCP as a cluster of someone else's is."""
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
+def local_cluster(workers, threads):
+    """Reached over TCP, as a cluster of someone else's is."""
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=threads,
         processes=False,
         host="tcp://127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    ) as running:
+    )
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    with local_cluster(workers=2, threads=1) as running:
         yield running.scheduler_address
 
 
@@ -114,6 +121,102 @@ def test_a_warning_on_a_worker_reaches_the_user(folder, scheduler):
     (folder / "day/b/preview.png").touch()
     ((status, warning),) = batch(folder, scheduler, [Video("b", folder / "day/b", (START,))]).values()
     assert status == "tracked" and "preview.png" in warning
+
+
+def write_cut_short(path):
+    write_video(path, 30, opening={"options": {"movflags": "faststart"}}, bf="0")
+    with av.open(path) as container:
+        packet = list(container.demux())[20]
+    path.write_bytes(path.read_bytes()[: packet.pos])
+    return path
+
+
+def test_a_damaged_video_is_reported_on_every_run(folder, scheduler):
+    videos = [Video("cut", write_cut_short(folder / "cut.mp4"), (START,))]
+    ((status, warning),) = batch(folder, scheduler, videos).values()
+    assert status == "tracked" and "cut.mp4 is cut short: it gave 20 frames" in warning
+    for _ in range(2):
+        assert batch(folder, scheduler, videos) == {"cut": ("skipped", warning)}
+    write_video(folder / "cut.mp4", 30)
+    assert batch(folder, scheduler, videos) == {"cut": ("tracked",)}
+    assert batch(folder, scheduler, videos) == {"cut": ("skipped",)}
+
+
+class InStep:
+    """Keeps four videos under way together, from their first frame until they are closed."""
+
+    barrier = threading.Barrier(4, timeout=60)
+
+    def step(self, frame: Frame, tracks: PerTarget[Track]) -> PerTarget[Track]:
+        if frame.step == 0:
+            self.barrier.wait()
+        return tracks
+
+    def close(self):
+        self.barrier.wait()
+
+
+def test_videos_on_the_threads_of_one_worker_get_only_their_own_warnings(folder):
+    (folder / "graph.toml").write_text(GRAPH.replace("support.mishaps.Fragile", f"{__name__}.InStep"))
+    cut, similar = write_cut_short(folder / "cut.mp4"), write_cut_short(folder / "cut.mp4 2.mp4")
+    sources = {"whole": folder / "a.mp4", "cut": cut, "again": cut, "similar": similar}
+    with local_cluster(workers=1, threads=4) as running:
+        videos = [Video(name, source, (START,)) for name, source in sources.items()]
+        outcomes = batch(folder, running.scheduler_address, videos)
+    assert outcomes.pop("whole") == ("tracked",)
+    for name, (status, warning) in outcomes.items():
+        assert status == "tracked" and warning.startswith(f"{sources[name]} is cut short")
+
+
+def test_a_receipt_of_version_1_marks_a_batchs_table_whose_video_must_be_checked_again(folder, scheduler):
+    (folder / "out/.haartrack").mkdir(parents=True)
+    (folder / "out/cut.csv").write_text("an earlier table")
+    receipt = folder / "out/.haartrack/cut.csv.receipt"
+    receipt.write_text("version 1\n3b1f6c0d9e8a47d2b5c4f1a09e7d6c5b4a39281706f5e4d3c2b1a09876543210\n")
+    videos = [Video("cut", write_cut_short(folder / "cut.mp4"), (START,))]
+    ((status, warning),) = batch(folder, scheduler, videos).values()
+    assert status == "tracked" and "cut short" in warning
+    assert batch(folder, scheduler, videos) == {"cut": ("skipped", warning)}
+    heading, digest, _ = receipt.read_text().splitlines()
+    assert heading == "version 2"
+    receipt.write_text(f"version 1\n{digest}\n")  # of this very job, but silent about the damage
+    assert batch(folder, scheduler, videos) == {"cut": ("tracked", warning)}
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("role", ["manifest", "keyframes", "video", "graph"])
+def test_an_output_never_replaces_an_input_even_if_it_has_a_receipt(folder, scheduler, role, linked):
+    assert batch(folder, scheduler, [Video("a", folder / "a.mp4", (START,))]) == {"a": ("tracked",)}
+    path = output = folder / "out/a.csv"
+    if linked:
+        (path := folder / "link.csv").symlink_to(output)
+    videos = [Video("a", folder / "a.mp4", (START, START))]
+    if role == "manifest":
+        path.write_text(f"source,x,y,w,h,name\n{folder / 'a.mp4'},{START},a\n")
+        videos = read_manifest(path)
+    elif role == "keyframes":
+        (folder / "graph.toml").write_text(GRAPH + f"stages.source.params.keyframes = '{path}'")
+    elif role == "video":
+        path.write_bytes((folder / "a.mp4").read_bytes())
+        videos.append(Video("other", path, (START,)))
+    else:
+        path.write_text(GRAPH)
+        (folder / "graph.toml").write_text(f"extends = '{path}'")
+    before = output.read_bytes()
+    status, cause = batch(folder, scheduler, videos, seed=1)["a"]
+    assert status == "failed" and "would overwrite the input" in cause
+    assert output.read_bytes() == before
+
+
+@pytest.mark.slow
+def test_the_command_reports_and_counts_a_damaged_video_each_time(folder):
+    write_cut_short(folder / "cut.mp4")
+    (folder / "videos.csv").write_text(f"source,x,y,w,h\na.mp4,{START}\ncut.mp4,{START}\n")
+    for counts in "2 tracked, 0 skipped", "0 tracked, 2 skipped":
+        done = spawn.haartrack("batch", "videos.csv", "--pipeline", "graph.toml", "--workers", 1, cwd=folder)
+        assert done.stdout.startswith(f"{counts}, 0 failed; 1 damaged or with other warnings;")
+        (line,) = done.stderr.splitlines()
+        assert line.startswith("haartrack: warning: cut: ") and "cut short" in line and done.returncode == 0
 
 
 @pytest.mark.slow

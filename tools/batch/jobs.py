@@ -53,7 +53,10 @@ class Tracked:
 def track_video(video: Video, method: Method) -> Tracked:
     """The table travels back to the client, so a worker that dies leaves nothing half written."""
     # Dask clears its own folder after a worker that was killed.
-    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch, _warnings() as records:
+    with (
+        tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch,
+        _warnings(video.source) as records,
+    ):
         path, frames = Path(scratch, "tracks"), 0
         with (
             closing(TableSink(TableParams(path, method.format))) as sink,
@@ -62,15 +65,25 @@ def track_video(video: Video, method: Method) -> Tracked:
             for frame, tracks in steps:
                 sink.step(frame, tracks)
                 frames += 1
-        return Tracked(path.read_bytes(), frames, [record.getMessage() for record in records])
+        warnings = list(dict.fromkeys(record.getMessage() for record in records))
+        return Tracked(path.read_bytes(), frames, warnings)
 
 
 @contextmanager
-def _warnings() -> Iterator[list[logging.LogRecord]]:
-    """What this thread logs, such as a video that is cut short: nobody reads a worker's log."""
+def _warnings(source: Path) -> Iterator[list[logging.LogRecord]]:
+    """What is logged about one video, such as that it is cut short: nobody reads a worker's log.
+
+    A worker may track several videos at once, each on a thread of its own. The source reads on yet another
+    thread, whose warnings name the video.
+    """
     handler, thread = BufferingHandler(_MAX_WARNINGS + 1), threading.get_ident()
+
+    def wanted(record: logging.LogRecord) -> bool:
+        ours = record.thread == thread or str(source) in map(str, record.args or ())
+        return ours and len(handler.buffer) < _MAX_WARNINGS
+
     handler.setLevel(logging.WARNING)
-    handler.addFilter(lambda record: record.thread == thread and len(handler.buffer) < _MAX_WARNINGS)
+    handler.addFilter(wanted)
     logger = logging.getLogger("haartrack")
     logger.addHandler(handler)
     try:

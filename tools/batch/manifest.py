@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from haartrack.errors import InputError
@@ -21,6 +21,7 @@ class Video:
     name: str  # of its output, without the extension; it may hold folders
     source: Path
     boxes: tuple[Box, ...]
+    manifest: Path | None = field(default=None, compare=False)  # no output may replace it
 
 
 def read_manifest(path: Path) -> list[Video]:
@@ -32,7 +33,7 @@ def read_manifest(path: Path) -> list[Video]:
         source = _source(row, path.parent)
         name = _name(row, source, path.parent)
         # Some file systems ignore letter case, and two outputs must never share a file.
-        video = videos.get(name.casefold(), Video(name, source, ()))
+        video = videos.get(name.casefold(), Video(name, source, (), path))
         if video.source != source:
             raise row.error(f"{video.source} has the output {name!r} too; tell them apart in a column `name`")
         box = Box(*map(row.number, Box._fields))

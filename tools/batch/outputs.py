@@ -1,8 +1,14 @@
-"""The folder of results. Each output has a receipt that says what it was made from."""
+"""The folder of results. Each output has a receipt that says what it was made from.
+
+A receipt has three lines: `version 2`, a digest of the job, and the job's warnings as a JSON list.
+Version 1 has no third line.
+"""
 
 import hashlib
+import json
 import os
 import tempfile
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +16,14 @@ from pathlib import Path
 from haartrack.errors import InputError
 from haartrack.files import writing
 from haartrack.graph import Graph
+from haartrack.graph.outputs import file_identity, input_files
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.source import list_images
 from haartrack.tools.batch.jobs import Method
 from haartrack.tools.batch.manifest import Video
 
 RECEIPTS = ".haartrack"
-_VERSION = 1
+_VERSION = 2
 
 
 def check_folder(folder: Path) -> None:
@@ -24,6 +31,13 @@ def check_folder(folder: Path) -> None:
     with writing(folder, InputError):
         (folder / RECEIPTS).mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+
+
+def batch_inputs(videos: Iterable[Video], graph: Graph) -> dict[Hashable, Path]:
+    """The files that a batch reads, by their identity. A folder's images cannot have a table's name."""
+    paths = {*graph.files, *input_files(graph)}
+    paths.update(path for video in videos for path in (video.source, video.manifest) if path)
+    return {identity: path for path in paths if (identity := file_identity(path)) is not None}
 
 
 class Output:
@@ -36,17 +50,33 @@ class Output:
         frames = list(map(_state, [video.source] if video.source.is_file() else list_images(video.source)))
         self.source_bytes = sum(size for _, size, _ in frames)
         causes = version("haartrack"), _stages(graph), method.seed, method.format, video.boxes, frames
-        self._text = f"version {_VERSION}\n{hashlib.sha256(ascii(causes).encode()).hexdigest()}\n".encode()
+        self._heading = f"version {_VERSION}\n{hashlib.sha256(ascii(causes).encode()).hexdigest()}\n".encode()
 
-    def is_done(self) -> bool:
-        """Whether it is there, and came from this very job. A file that no batch wrote is never replaced."""
+    def check_spares(self, inputs: Mapping[Hashable, Path]) -> None:
+        """A receipt does not make a table safe to replace: it may now be read as keyframes, for example."""
+        for path in self.path, self._receipt:
+            if taken := inputs.get(file_identity(path)):
+                raise InputError(f"the output {path} would overwrite the input {taken}")
+
+    def earlier_warnings(self) -> list[str] | None:
+        """The warnings of the run that did this very job, or None if it is still to do.
+
+        A receipt of version 1 does not say whether the video was damaged, so its job is done again.
+        A file that no batch wrote is never replaced.
+        """
         if not self.path.exists():
-            return False
+            return None
         if not self._receipt.exists():
             raise InputError(f"{self.path} is in the way, and no batch wrote it")
-        return self._receipt.read_bytes() == self._text
+        receipt = self._receipt.read_bytes()
+        if not receipt.startswith(self._heading):
+            return None
+        try:
+            return [str(warning) for warning in json.loads(receipt.removeprefix(self._heading))]
+        except (ValueError, TypeError):
+            raise InputError(f"{self._receipt} is damaged; delete {self.path} to track again") from None
 
-    def write(self, table: bytes) -> None:
+    def write(self, table: bytes, warnings: Sequence[str]) -> None:
         """Wherever this is cut off, no table stands beside another job's receipt."""
         with writing(self.path):
             for path in self.path, self._receipt:
@@ -54,7 +84,7 @@ class Output:
             with tempfile.TemporaryDirectory(dir=self._receipt.parent) as scratch:
                 new_table, new_receipt = (
                     _save(Path(scratch, "t"), table),
-                    _save(Path(scratch, "r"), self._text),
+                    _save(Path(scratch, "r"), self._heading + f"{json.dumps(warnings)}\n".encode()),
                 )
                 self.path.unlink(missing_ok=True)
                 new_receipt.replace(self._receipt)

@@ -12,7 +12,7 @@ from distributed import Client, Future, KilledWorker, as_completed
 from haartrack.errors import HaartrackError
 from haartrack.tools.batch.jobs import Method, Tracked, track_video
 from haartrack.tools.batch.manifest import Video
-from haartrack.tools.batch.outputs import Output, check_folder
+from haartrack.tools.batch.outputs import Output, batch_inputs, check_folder
 
 
 class Status(StrEnum):
@@ -26,7 +26,7 @@ class Outcome:
     video: Video
     status: Status
     frames: int = 0
-    messages: Sequence[str] = ()  # the cause of a failure, or warnings
+    messages: Sequence[str] = ()  # the cause of a failure, or warnings, which a skipped video repeats
 
 
 def run_batch(
@@ -37,15 +37,17 @@ def run_batch(
 ) -> Generator[Outcome, None, None]:
     """Yield each video's outcome as it is known. `cluster` is told how many videos wait, if any do."""
     graph, waiting = method.graph(), {}
+    inputs = batch_inputs(videos, graph)
     for video in videos:
         try:
             output = Output(folder, video, method, graph)
-            done = output.is_done()
+            output.check_spares(inputs)
+            warnings = output.earlier_warnings()
         except (HaartrackError, OSError) as error:
             yield _failure(video, error)
             continue
-        if done:
-            yield Outcome(video, Status.SKIPPED)
+        if warnings is not None:
+            yield Outcome(video, Status.SKIPPED, messages=warnings)
         else:
             waiting[video] = output
     if not waiting:
@@ -81,7 +83,7 @@ def _completed(
 def _collect(video: Video, future: Future[Tracked], output: Output) -> Outcome:
     try:
         tracked = future.result()
-        output.write(tracked.table)
+        output.write(tracked.table, tracked.warnings)
     except Exception as error:  # whatever went wrong on a worker is this video's failure alone
         return _failure(video, error)
     return Outcome(video, Status.TRACKED, tracked.frames, tracked.warnings)

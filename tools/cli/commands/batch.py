@@ -65,12 +65,14 @@ def command(
     if not scheduler:
         ready_kernels()  # or on the first run ever, each worker would compile them for itself
     counts, frames, start = Counter[Status](), 0, time.monotonic()
+    warned = 0
     outcomes = run_batch(videos, method, out, lambda waiting: cluster(scheduler, workers, waiting))
     with closing(outcomes), tally("videos", len(videos)) as advance:
         for outcome in outcomes:
             counts[outcome.status] += 1
             frames += outcome.frames
             level = "error" if outcome.status is Status.FAILED else "warning"
+            warned += level == "warning" and bool(outcome.messages)
             for message in outcome.messages:
                 print(
                     f"haartrack: {level}:",
@@ -79,6 +81,8 @@ def command(
                 )
             advance()
     tallies = ", ".join(f"{counts[status]} {status}" for status in Status)
+    if warned:
+        tallies += f"; {warned} damaged or with other warnings"
     print(f"{tallies}; {frames} frames in {time.monotonic() - start:.1f} s. The tables are in {out}")
     if counts[Status.FAILED]:
         raise typer.Exit(Exit.FAILED)
