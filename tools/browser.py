@@ -58,9 +58,9 @@ def frame_shown(page: Page) -> int:
 
 @contextmanager
 def web_run(*arguments: object) -> Iterator[str]:
-    """Start `haartrack run` with a page, and yield its address."""
-    command = [sys.executable, "-m", "haartrack.tools.cli", "run", "--web", "0", *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    """Start `haartrack run` with a page, and yield its address. Only `--out` keeps its tracks."""
+    command = [sys.executable, "-m", "haartrack.tools.cli", "run", "--web", "0", "--set", "web.keep=false"]
+    with subprocess.Popen([*command, *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
         try:
             yield printed_address(process)
         finally:

@@ -37,7 +37,9 @@ class Address:
         """Why a request is not to be served, if it is not."""
         token = path.removeprefix("/").partition("/")[0]
         if not (token.isascii() and secrets.compare_digest(token, self.token)):
-            return "Open the whole address that haartrack printed, with its token."
+            return (
+                "This address is incomplete or from an earlier run. Open the one that haartrack last printed."
+            )
         if not self._is_mine(host):  # or any site could point a name of its own at this machine
             return "This viewer does not go by that host name. Its parameter `names` can add one."
         if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):

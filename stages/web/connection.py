@@ -76,7 +76,7 @@ class Connection:
             self._answer = {"refused": str(error)}
             self.news.set()
         else:
-            if isinstance(order, messages.Play):
+            if isinstance(order, messages.Editing):
                 self._answer = {"accepted": True}
             self._on_order(order)
 

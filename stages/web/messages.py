@@ -32,9 +32,14 @@ class Edit(Struct, forbid_unknown_fields=True):
     label: Annotated[str, Meta(max_length=200)] = ""
 
 
-class Play(_Order):
+class Editing(_Order):
+    """An order that first applies the page's edits."""
+
     edits: list[Edit] = []
     seen: int | None = None  # the step whose picture the boxes were drawn on
+
+
+class Play(Editing):
     once: bool = False  # one frame, then pause
 
 
@@ -46,7 +51,7 @@ class Pace(_Order):
     on: bool
 
 
-class Stop(_Order):
+class Stop(Editing):
     """End the run."""
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
@@ -19,12 +20,15 @@ class WebParams:
     wait: bool = False  # stay on the first frame until a page starts the run
     pace: bool = True  # begin playing a file at its own rate; false begins flat out
     inner_layers: bool = True  # false leaves out particles and features, and spares their transport
+    keep: bool = True  # write the tracks to a new CSV file as the run goes
 
     # The command line sets these.
     attached: bool = False  # the run is another program's, so the page cannot end it
+    backup: Path | None = None  # the file for `keep`; without it the viewer chooses a name
     folder: str | None = None  # where to leave the session, for serving once the run is over
     # Under direct calls no launcher knows the stages' times. This gives them, from the steps done so far.
     meter: Callable[[int], Sequence[StageStatus]] | None = None
+    warnings: Callable[[], list[str]] | None = None  # and this gives the run's latest warnings
 
     def __post_init__(self) -> None:
         if find_spec("aiohttp") is None:

@@ -52,7 +52,6 @@ class Server:
         measure: Callable[[], None] = lambda: None,
     ) -> None:
         self.dismissed = threading.Event()  # a page has asked it to close
-        self.downloads = 0
         self._left_at = time.monotonic()
         self._session = session
         self._steering = steering
@@ -65,6 +64,10 @@ class Server:
         self._stopping = asyncio.Event()
         self._thread = threading.Thread(target=self._run, args=(listener,), name="web", daemon=True)
         self._thread.start()
+
+    @property
+    def pages(self) -> int:
+        return len(self._connections)
 
     @property
     def seconds_unwatched(self) -> float:
@@ -94,11 +97,13 @@ class Server:
         await runner.setup()
         site = web.SockSite(runner, listener)
         await site.start()
-        ticking = asyncio.create_task(self._tick())
+        # Apart, so that pages still get updates while a measurement waits for a run that does not answer.
+        chores = asyncio.create_task(self._tick()), asyncio.create_task(self._keep_measuring())
         await self._stopping.wait()
-        ticking.cancel()
+        for chore in chores:
+            chore.cancel()
         await site.stop()
-        self._session.watched = bool(self._connections)
+        self._session.pages = self.pages
         with suppress(TimeoutError):
             async with asyncio.timeout(_LEAVE_TAKING):
                 await asyncio.gather(*(connection.take_leave() for connection in self._connections))
@@ -106,9 +111,13 @@ class Server:
 
     async def _tick(self) -> None:
         while True:
+            self._wake()
+            await asyncio.sleep(REPORT_PERIOD)
+
+    async def _keep_measuring(self) -> None:
+        while True:
             if self._connections:
                 await asyncio.to_thread(self._measure)
-                self._wake()
             await asyncio.sleep(REPORT_PERIOD)
 
     def _wake(self) -> None:
@@ -140,7 +149,6 @@ class Server:
         line = web.WebSocketResponse(max_msg_size=messages.MAX_BYTES, heartbeat=_HEARTBEAT, compress=False)
         await line.prepare(request)
         connection = Connection(line, self._session, self._steering, self._after_order)
-        self._session.visited = True
         self._connections.add(connection)
         try:
             await connection.serve()
@@ -162,7 +170,6 @@ class Server:
             raise web.HTTPConflict(text=str(error)) from None
         except OSError as error:
             raise web.HTTPInsufficientStorage(text=f"Cannot prepare the file: {error.strerror}.") from None
-        self.downloads += 1
         return web.Response(body=file, content_type=writer.media_type, headers=headers)  # which closes it
 
 

@@ -3,6 +3,7 @@
 import logging
 import pickle
 import threading
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
@@ -13,12 +14,14 @@ from haartrack.processes import StageStatus
 from haartrack.stages.sinks.formats import FORMATS, Step
 from haartrack.stages.web.address import Address
 from haartrack.stages.web.journal import Journal
+from haartrack.stages.web.params import WebParams
 from haartrack.stages.web.pictures import Snapshot
 from haartrack.stages.web.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
 _SAVED = "session.pickle"  # in a folder that only this user can write to
+SILENCE = 3.0  # seconds without a frame, after which a page no longer says that the run is tracking
 
 
 class Phase(StrEnum):
@@ -26,36 +29,49 @@ class Phase(StrEnum):
     WAITING = "waiting"  # on the first frame, for boxes
     RUNNING = "running"
     PAUSING = "pausing"  # the frame that the pause ends on is on its way
-    PAUSED = "paused"  # on the newest frame, so boxes may be drawn on it
-    HELD = "held"  # paused by another program, on a frame that may not be the last
+    PAUSED = "paused"  # on a preview, which is tracked again with any boxes that are drawn on it
+    HELD = "held"  # paused by another program, on a frame that can take no more boxes
+    FINISHING = "finishing"  # the viewer's stage has closed, and the command has yet to say how the run ended
+    STOPPED = "stopped"  # the viewer's stage has closed, and no command will say more
     ENDED = "ended"
+    INTERRUPTED = "interrupted"  # by a signal
+    DETACHED = "detached"  # the run goes on without this viewer
     FAILED = "failed"
+
+
+_MOVING = (Phase.RUNNING, Phase.PAUSING)
 
 
 class Session:
     """The stage's thread records, while the server's reads and steers. Both hold `lock` to change it."""
 
-    def __init__(self, address: Address, folder: Path, title: str, attached: bool, paced: bool) -> None:
+    def __init__(self, address: Address, folder: Path, params: WebParams, backup: Path | None) -> None:
         self.address = address
-        self.title = title
-        self.attached = attached
-        self.paced = paced
+        self.title = params.title
+        self.attached = params.attached
+        self.paced = params.pace
+        self.backup = backup
         self.phase = Phase.STARTING
+        self.is_over = False
         self.failure = ""
+        self.warnings: list[str] = []  # the run's latest
+        self.stalled: str | None = None  # a stage that is stuck on one frame
         self.newest: Snapshot | None = None
         self.journal = Journal(folder / "journal")
-        self.visited = False
-        self.watched = False  # a page was open when the server last stopped
+        self.pages = 0  # that were open when the server last stopped
         self.lock = threading.Lock()
         self._folder = folder
         self._timeline = Timeline()
         self._missed = 0  # steps; only an attached viewer misses any
         self._stages: dict[str, StageStatus] = {}
         self._measured_at: int | None = None  # the newest step at the last measurement
+        self._waiting_since = time.monotonic()  # for the next frame
 
-    @property
-    def is_over(self) -> bool:
-        return self.phase in (Phase.ENDED, Phase.FAILED)
+    def expect_frame(self, phase: Phase) -> None:
+        """Note that the run has been told to move. The caller holds `lock`."""
+        if self.phase not in _MOVING:
+            self._waiting_since = time.monotonic()
+        self.phase = phase
 
     def record(self, snapshot: Snapshot) -> None:
         frame = snapshot.frame
@@ -64,11 +80,13 @@ class Session:
                 step = Step.of(frame, snapshot.tracks)
                 self.journal.append(step)
                 self._timeline.add(step)
-            if self.newest:
-                self._missed += frame.step - self.newest.frame.step - 1
-            self.newest = snapshot
-            if frame.paused:
-                self.phase = Phase.WAITING if frame.preview else Phase.PAUSED
+            if self.newest:  # a preview that nobody changed comes again with the same step
+                self._missed += max(frame.step - self.newest.frame.step - 1, 0)
+            self.newest, self._waiting_since = snapshot, time.monotonic()
+            if frame.preview:
+                self.phase = Phase.PAUSED if frame.step or frame.labels else Phase.WAITING
+            elif frame.paused:
+                self.phase = Phase.HELD
             elif self.phase is not Phase.PAUSING:
                 self.phase = Phase.RUNNING
 
@@ -84,14 +102,22 @@ class Session:
                 self.phase = Phase.HELD
             self._measured_at = step
 
-    def end(self, failure: str = "") -> None:
+    def end(self, phase: Phase, failure: str = "") -> None:
         with self.lock:
-            self.phase, self.failure = Phase.FAILED if failure else Phase.ENDED, failure
+            self.is_over, self.phase, self.failure = True, phase, failure
 
     def now(self) -> tuple[Snapshot | None, dict[str, Any]]:
         """The newest step, and the run's state as of that step."""
         with self.lock:
-            return self.newest, {"phase": self.phase, "failure": self.failure, "paced": self.paced}
+            waited = time.monotonic() - self._waiting_since
+            return self.newest, {
+                "phase": self.phase,
+                "over": self.is_over,
+                "failure": self.failure,
+                "paced": self.paced,
+                "silence": int(waited) if self.phase in _MOVING and waited >= SILENCE else 0,
+                "stalled": self.stalled,
+            }
 
     def report(self) -> dict[str, Any]:
         """What changes slowly."""
@@ -108,12 +134,14 @@ class Session:
                 "stages": stages,
                 "formats": [name for name in FORMATS if name != "otb" or self.journal.most_targets < 2],
                 "caveat": self.journal.failure or missed or "",
+                "warnings": self.warnings,
+                "backup": str(self.backup) if self.backup and self.journal.most_targets else "",
             }
 
     def save(self) -> None:
         """Leave the session in its folder, for another process to serve."""
         self.journal.close()
-        if self.visited:
+        if self.pages:
             state = {name: value for name, value in vars(self).items() if name != "lock"}
             try:
                 (unfinished := self._folder / f"{_SAVED}.part").write_bytes(pickle.dumps(state))
@@ -123,7 +151,7 @@ class Session:
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """What a viewer saved there, which it does if a page was ever opened."""
+        """What a viewer saved there, which it does if a page was open when it closed."""
         if not (folder / _SAVED).exists():
             return None
         session = cls.__new__(cls)

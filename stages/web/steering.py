@@ -3,7 +3,7 @@
 from haartrack.errors import InputError
 from haartrack.roster import Roster
 from haartrack.stage import Send
-from haartrack.stages.web.messages import Pace, Pause, Play, Stop
+from haartrack.stages.web.messages import Editing, Pace, Pause, Play, Stop
 from haartrack.stages.web.session import Phase, Session
 from haartrack.values import Command, Playback, Request
 
@@ -28,21 +28,23 @@ class Steering:
             raise InputError("the run is over")
         match order:
             case Stop():
-                return [Playback.STOP]
+                return [*self._commands(order), Playback.STOP]
             case Pace(on):
                 session.paced = on
                 return [Playback.PACE if on else Playback.RUSH]
             case Pause() if session.phase in (Phase.RUNNING, Phase.HELD):
-                session.phase = Phase.PAUSING
-                # Not PAUSE: after a step the feed marks the last frame, so the page knows when it has it.
-                return [Playback.STEP]
+                session.expect_frame(Phase.PAUSING)
+                # Not PAUSE: only a preview is tracked again with the boxes that are drawn on it.
+                return [Playback.PREVIEW]
+            case Play(once=True) if session.phase is Phase.PAUSING:  # one frame is on its way already
+                return [*self._commands(order)]
             case Play() if session.phase is not Phase.STARTING:
                 commands = self._commands(order)
-                session.phase = Phase.PAUSING if order.once else Phase.RUNNING
-                return [*commands, Playback.STEP if order.once else Playback.RESUME]
+                session.expect_frame(Phase.PAUSING if order.once else Phase.RUNNING)
+                return [*commands, Playback.PREVIEW if order.once else Playback.RESUME]
         return []
 
-    def _commands(self, order: Play) -> list[Command]:
+    def _commands(self, order: Editing) -> list[Command]:
         """Try the edits here, where a refusal can reach the page."""
         if not order.edits:
             return []

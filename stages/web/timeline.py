@@ -1,6 +1,8 @@
 """Each target's score and state over a whole run, in a fixed amount of memory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -28,33 +30,34 @@ class _Lane:
 
 
 class Timeline:
-    """When the bins are used up, neighbours merge. A new target may take a removed one's lane."""
+    """Each bin covers the same number of frames, dropped ones included. When all are used, neighbours merge.
+
+    A new target may take a removed one's lane.
+    """
 
     def __init__(self) -> None:
         self._lanes: PerTarget[_Lane] = {}
-        self._steps = 0
-        self._stride = 1  # steps in a bin
+        self._previous: Step | None = None
+        self._stride = 1  # frames in a bin
         self._first = self._last = 0  # frames
 
     def add(self, step: Step) -> None:
-        if self._steps == BINS * self._stride:
+        if self._previous is None:
+            self._first = self._last = step.frame
+        earlier, self._last = self._last, max(self._last, step.frame)
+        while self._bin(self._last) >= BINS:
             self._stride *= 2
             for old in self._lanes.values():
                 old.halve()
-        place = self._steps // self._stride
-        self._first, self._last = self._first if self._steps else step.frame, step.frame
-        self._steps += 1
+        if self._previous is not None:  # a result stands until the next one, across dropped frames
+            self._mark(self._previous, range(self._bin(earlier) + 1, self._bin(self._last - 1) + 1))
         self._assign_lanes([row.target for row in step.rows])
-        for row in step.rows:
-            if lane := self._lanes.get(row.target):
-                lane.label = row.label
-                score = round(100 * min(row.score, 1)) if row.score > 0 else 0
-                lane.scores[place] = min(lane.scores[place], score)
-                lane.states[place] = max(lane.states[place], _STATES.index(row.state))
+        self._mark(step, [self._bin(self._last)])
+        self._previous = step
 
     def describe(self) -> dict[str, Any]:
         """For the page. A bin's score is None where the target did not exist."""
-        used = -(-self._steps // self._stride)
+        used = self._bin(self._last) + 1
         lanes = [
             {
                 "id": target,
@@ -64,8 +67,19 @@ class Timeline:
             }
             for target, lane in sorted(self._lanes.items())
         ]
-        extent = {"first": self._first, "last": self._last, "steps": self._steps, "stride": self._stride}
+        extent = {"first": self._first, "last": self._last, "stride": self._stride}
         return {**extent, "lanes": lanes}
+
+    def _bin(self, frame: int) -> int:
+        return (frame - self._first) // self._stride
+
+    def _mark(self, step: Step, bins: Iterable[int]) -> None:
+        for place, row in product(bins, step.rows):
+            if lane := self._lanes.get(row.target):
+                lane.label = row.label
+                score = round(100 * min(row.score, 1)) if row.score > 0 else 0
+                lane.scores[place] = min(lane.scores[place], score)
+                lane.states[place] = max(lane.states[place], _STATES.index(row.state))
 
     def _assign_lanes(self, targets: list[int]) -> None:
         present = set(targets)

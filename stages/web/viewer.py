@@ -8,9 +8,10 @@ from pathlib import Path
 from haartrack.processes import current_status
 from haartrack.stage import Send
 from haartrack.stages.web.address import listen
+from haartrack.stages.web.backup import Backup, new_backup_path
 from haartrack.stages.web.params import WebParams
 from haartrack.stages.web.pictures import Snapshot
-from haartrack.stages.web.session import Session
+from haartrack.stages.web.session import Phase, Session
 from haartrack.stages.web.steering import Steering
 from haartrack.values import Frame, Model, Particles, PerTarget, Playback, Scores, Track
 
@@ -25,22 +26,28 @@ class WebViewer:
 
         self._params = params
         send = send or (lambda request: None)
+        path = (params.backup or new_backup_path()) if params.keep else None
+        self._backup = Backup(path) if path else None
         with ExitStack() as stack:
             listener, address = listen(params.host, params.port, params.names)
             stack.enter_context(listener)
             folder = params.folder or stack.enter_context(tempfile.TemporaryDirectory(prefix="haartrack-"))
-            self._session = Session(address, Path(folder), params.title, params.attached, params.pace)
+            self._session = Session(address, Path(folder), params, path)
             stack.callback(self._session.save if params.folder else self._session.journal.close)
             steering = Steering(self._session, send)
             self._server = Server(self._session, steering, listener, _LAST_REQUESTS, self._measure)
             stack.callback(self._server.stop)
+            if self._backup:
+                stack.callback(self._backup.close)
             self._closing = stack.pop_all()
         if params.pace:
             send(Playback.PACE)
         if params.wait:
             send(Playback.PREVIEW)
         invitation = "Draw a box" if params.wait else "Watch"
-        print(f"{invitation} at {address.url}", file=sys.stderr, flush=True)
+        # Now, because a process that is killed later can say nothing.
+        keeping = f"The tracks will be kept in {path}\n" if path else ""
+        print(f"{invitation} at {address.url}\n{keeping}", end="", file=sys.stderr, flush=True)
 
     def step(
         self,
@@ -50,15 +57,20 @@ class WebViewer:
         scores: PerTarget[Scores] | None = None,
         models: PerTarget[Model] | None = None,
     ) -> None:
+        if self._backup:
+            self._backup.step(frame, tracks)
         self._session.record(Snapshot(frame, tracks, particles, scores, models))
         self._server.announce()
 
     def close(self) -> None:
-        self._session.end()
+        # A stage is not told how its run ended. The command line knows, and serves that from `folder`.
+        self._session.end(Phase.FINISHING if self._params.folder else Phase.STOPPED)
         self._closing.close()
 
     def _measure(self) -> None:
-        if self._params.meter is not None:
+        if self._params.meter and self._params.warnings:
             self._session.measure(self._params.meter(self._session.journal.steps), paused=False)
+            self._session.warnings = self._params.warnings()
         elif status := current_status():
             self._session.measure(status.stages, paused=status.state == "paused")
+            self._session.warnings, self._session.stalled = list(status.warnings), status.stalled

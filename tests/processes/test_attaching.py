@@ -3,7 +3,9 @@
 import csv
 import json
 import os
+import re
 import signal
+from contextlib import closing
 from itertools import islice, pairwise
 
 import av
@@ -18,6 +20,7 @@ from haartrack.stage import Port
 from haartrack.subscriber import Subscription, subscribe
 from haartrack.values import Frame, Playback
 from support import toys
+from support.pages import Client
 from support.screens import virtual_screen, wait_for
 from support.staging import ENDLESS, Program, Run, rows_in, write_graph
 
@@ -137,6 +140,37 @@ def test_an_attached_window_pauses_the_run_and_quitting_it_lets_the_run_go_on(ru
         assert attached.wait() == 0
     run.advance()
     run.finish()
+
+
+@slow
+def test_a_hung_up_attach_lets_the_run_go_on(run, start, tmp_path):
+    attached = start(Program(tmp_path, "attach", "test", "--web", 0))
+    with closing(Client(wait_for(lambda: re.search(r"http\S+", attached.output))[0])) as client:
+        client.until("phase", "running")
+        client.send(do="pause")
+        client.until("phase", "paused")
+        assert run.status().state == "paused"
+        attached.process.send_signal(signal.SIGHUP)
+        client.until("last", True)
+    assert attached.wait() == 0
+    assert run.status().state == "running"
+    run.advance()
+
+
+@pytest.mark.parametrize(
+    ("victim", "cause"),
+    [("best", "stage 'best' was killed by signal 9"), pytest.param(None, "", marks=slow, id="every process")],
+)
+def test_attach_fails_when_the_run_does_and_keeps_its_rows(run, start, tmp_path, victim, cause):
+    attached = start(Program(tmp_path, "attach", "test", "--out", "late.csv"))
+    wait_for(lambda: len(rows_in(tmp_path / "late.csv")) > 3)
+    if victim:
+        os.kill(run.stage(victim).pid, signal.SIGKILL)
+    else:
+        run.end()
+    assert attached.wait() == 1
+    assert f"haartrack: error: the run 'test' failed: {cause}" in attached.output
+    assert f"Detached after {len(rows_in(tmp_path / 'late.csv')) - 1} frames" in attached.output
 
 
 @slow

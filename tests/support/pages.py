@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import aiohttp
+import psutil
+from playwright.sync_api import expect
 
 from haartrack.stages.web.messages import unpack_update
 from haartrack.tools.browser import frame_shown, printed_address
@@ -15,10 +17,15 @@ PATIENCE = 120  # seconds
 
 
 @contextmanager
-def serving(*arguments, cwd, **options):
+def serving(*arguments, cwd, port=0, **options):
     """A command with `--web`, and the address that it prints."""
-    with runs.started(*arguments, "--web", 0, cwd=cwd, **options) as process:
+    with runs.started(*arguments, "--web", port, cwd=cwd, **options) as process:
         yield process, printed_address(process)
+
+
+def kill_stage(command, name):
+    family = psutil.Process(command.pid).children(recursive=True)
+    next(it for it in family if f"haartrack {name} of" in " ".join(it.cmdline())).kill()
 
 
 def get(url, **headers):
@@ -30,9 +37,17 @@ def get(url, **headers):
         return response
 
 
+def phase(page, name):
+    expect(page.locator("#phase")).to_have_text(name)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
 def wait_for_frame(page, index):
     while frame_shown(page) < index:
-        assert page.locator("#phase").inner_text() not in ("Ended", "Failed")
+        assert not page.locator("#close").is_visible()  # or the run is over
         page.wait_for_timeout(20)
 
 

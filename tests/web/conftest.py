@@ -1,4 +1,5 @@
 import shutil
+import tempfile
 
 import pytest
 from playwright.sync_api import expect
@@ -53,3 +54,10 @@ def folder(tmp_path, clips):
     shutil.copytree(clips, tmp_path, dirs_exist_ok=True)
     write_graph(tmp_path / "toy.toml")
     return tmp_path
+
+
+@pytest.fixture
+def shared_sockets():
+    """Lets commands find each other's runs. Pytest's own folders are too deep for sockets."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        yield {"HAARTRACK_SOCKETS": short}

@@ -1,14 +1,13 @@
 """When the command quits, and when it serves on."""
 
 import signal
-import subprocess
 from contextlib import closing, suppress
 
 import aiohttp
 import pytest
 
 from support import runs, toys
-from support.pages import Client, get, serving
+from support.pages import Client, serving
 from support.screens import wait_for
 
 RUN = ["run", "short.mp4", "--pipeline", "toy.toml"]
@@ -37,7 +36,7 @@ def test_ctrl_c_before_the_start_leaves_earlier_results_alone(folder, temporary,
         with closing(Client(url)) as client:
             client.until("phase", "waiting")
             process.send_signal(signal.SIGINT)
-            assert client.until("last", True)["phase"] == "ended"
+            assert client.until("last", True)["phase"] == "finishing"
         assert process.wait(60) == 130
     assert (folder / "tracks.csv").read_text() == "earlier"
 
@@ -48,21 +47,7 @@ def served_on(url):
 
 
 @pytest.mark.slow
-def test_results_that_are_nowhere_else_are_served_until_fetched(folder, temporary):
-    with serving(*RUN, cwd=folder, environment=temporary) as (process, url):
-        with closing(Client(url)) as client:
-            client.until("phase", "waiting")
-            client.send(**START)
-            client.until("accepted")
-        assert any(url in line for line in process.stderr)
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(7)
-        assert get(f"{url}tracks/csv").body.count(b"tracked") == 30
-        assert process.wait(60) == 0
-
-
-@pytest.mark.slow
-def test_results_that_are_in_a_file_are_served_while_a_page_is_open(folder, temporary):
+def test_results_are_served_while_a_page_is_open(folder, temporary):
     with serving(*RUN, "--out", "tracks.csv", cwd=folder, environment=temporary) as (process, url):
         with closing(Client(url)) as client:
             client.until("phase", "waiting")

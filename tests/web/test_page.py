@@ -4,7 +4,6 @@ import base64
 import io
 import re
 import signal
-import tempfile
 
 import cv2
 import numpy as np
@@ -17,21 +16,13 @@ from haartrack.tools.browser import corners_on_page, drag, frame_shown
 from haartrack.tools.scene import Scene
 from haartrack.values import Box
 from support import runs, toys, videos
-from support.pages import serving, wait_for_frame
+from support.pages import phase, press, serving, wait_for_frame
 from support.screens import wait_for
 from support.streaming import begin_answer
 
 TOY = ["--pipeline", "toy.toml"]
 FIRST = ["--box", str(toys.square_at(0))]
 MARKUP = '<img src=x onerror="throw 1">'
-
-
-def phase(page, name):
-    expect(page.locator("#phase")).to_have_text(name)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def pause(page):
@@ -133,7 +124,7 @@ def test_steer_a_run_and_reload_it(folder, open_page):
         page.mouse.down()
         page.mouse.move(*end, steps=2)
         phase(page, "Paused")  # for as long as the drag lasts
-        added = frame_shown(page) + 1
+        added = frame_shown(page)
         page.mouse.up()
         phase(page, "Tracking")
         expect(page.locator("#targets li")).to_have_count(2)
@@ -145,7 +136,7 @@ def test_steer_a_run_and_reload_it(folder, open_page):
     rows = runs.rows(folder / "tracks.csv")
     first, second = ({int(row["frame"]): box_of(row) for row in rows if row["id"] == id} for id in "01")
     assert list(first) == list(range(len(first)))
-    assert first[seen].overlap(corner) == 0 < 0.5 < first[seen + 1].overlap(corner)
+    assert first[seen - 1].overlap(corner) == 0 < 0.5 < first[seen].overlap(corner)
     assert min(second) == added
     assert max(first) < max(second)
 
@@ -221,14 +212,11 @@ def test_a_silent_server_is_reported_and_forgiven(folder, open_page):
 
 
 @pytest.mark.slow
-def test_attach_steers_a_run_and_leaves_it_going(folder, open_page):
+def test_attach_steers_a_run_and_leaves_it_going(folder, open_page, shared_sockets):
     arguments = "run", "long.mp4", *TOY, *FIRST, "--name", "a", "--out", "t.csv"
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as short,
-        serving(*arguments, cwd=folder, environment=(sockets := {"HAARTRACK_SOCKETS": short})) as (run, _),
-    ):
+    with serving(*arguments, cwd=folder, environment=shared_sockets) as (run, _):
         runs.wait_for_rows(folder / "t.csv", 1)
-        with serving("attach", "a", cwd=folder, environment=sockets) as (attached, url):
+        with serving("attach", "a", cwd=folder, environment=shared_sockets) as (attached, url):
             page = open_page(url)
             phase(page, "Tracking")
             seen = pause(page)
@@ -241,7 +229,7 @@ def test_attach_steers_a_run_and_leaves_it_going(folder, open_page):
             assert attached.wait(60) == 0
         runs.wait_for_rows(folder / "t.csv", seen + 20)
         run.terminate()
-    assert next(int(row["frame"]) for row in runs.rows(folder / "t.csv") if row["id"] == "1") == seen + 1
+    assert next(int(row["frame"]) for row in runs.rows(folder / "t.csv") if row["id"] == "1") == seen
 
 
 @pytest.mark.slow
@@ -300,5 +288,37 @@ def test_a_box_drawn_on_a_paused_camera_applies_to_the_picture_seen(folder, open
         camera.stopped.set()
     rows = runs.rows(folder / "tracks.csv")
     began = [next(int(row["frame"]) for row in rows if row["id"] == id) for id in "01"]
-    assert began[0] == seen[0]
-    assert seen[1] < began[1] < seen[1] + 10  # a busy machine drops a few frames at any time
+    assert began == seen
+
+
+@pytest.mark.slow
+@runs.each_runner
+@pytest.mark.parametrize(("drawn_on", "button"), [(3, "Play"), (3, "End run"), (7, "Play"), (7, "Step")])
+def test_a_box_belongs_to_the_frame_it_was_drawn_on(tmp_path, open_page, runner, drawn_on, button):
+    """The target jumps by more than its width at each frame, so a box that applies a frame late misses it."""
+    noise = np.random.default_rng(0)
+    target = cv2.resize(noise.integers(0, 255, (6, 6, 3), np.uint8), (24, 24))
+    boxes = [Box(30 + 28 * (index % 2), 40, 24, 24) for index in range(8)]
+    images = [np.full((96, 160, 3), 90, np.uint8) for _ in boxes]
+    for image, (x, y, w, h) in zip(images, boxes, strict=True):
+        image[y : y + h, x : x + w] = target
+    videos.write_video(tmp_path / "jumps.mp4", images=images)
+    background = Box(120, 10, 24, 24)
+    with serving("run", "jumps.mp4", "--out", "drawn.csv", *runner, cwd=tmp_path) as (process, url):
+        page = open_page(url)
+        phase(page, "Waiting for you")
+        drag(page, background)
+        for index in range(1, drawn_on + 1):
+            press(page, "Step")
+            expect(page.locator("#position")).to_contain_text(f"frame {index} ")
+            phase(page, "Paused")
+        press(page, "Redraw target 0")
+        drag(page, boxes[drawn_on])
+        press(page, button)
+        assert download(page_at_end(page), "CSV") == (tmp_path / "drawn.csv").read_bytes()
+        phase(page, "Ended")
+        press(page, "Close")
+        assert process.wait(60) == 0
+    rows = runs.rows(tmp_path / "drawn.csv")
+    assert [int(row["frame"]) for row in rows] == list(range(drawn_on + 1 if button == "End run" else 8))
+    assert (box_of(rows[0]), box_of(rows[drawn_on])) == (background, boxes[drawn_on])

@@ -1,6 +1,7 @@
 """What the viewer keeps of a run."""
 
 import resource
+from itertools import accumulate, pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,6 +27,22 @@ def test_one_lost_frame_stays_in_sight_however_long_the_run(length, share):
     assert min(length, BINS // 2) <= len(lane["scores"]) <= BINS
     assert lane["scores"] == [10 if bin == place else 90 for bin in range(len(lane["scores"]))]
     assert lane["states"].replace("t", " ").rstrip() == " " * place + "l"
+
+
+@given(st.lists(st.integers(1, 3 * BINS), min_size=2, max_size=20), st.integers(0, 10**6), st.data())
+def test_an_event_lies_at_its_frame_however_many_were_dropped(gaps, first, data):
+    frames = list(accumulate(gaps, initial=first))
+    lost, found = data.draw(st.sampled_from(list(pairwise(frames))))
+    timeline = Timeline()
+    for index in frames:
+        timeline.add(step(index, lost=index == lost))
+    described = timeline.describe()
+    (lane,), stride = described["lanes"], described["stride"]
+    assert (described["first"], described["last"]) == (first, frames[-1])
+    assert len(lane["states"]) == (frames[-1] - first) // stride + 1 <= BINS
+    assert None not in lane["scores"]
+    start, end = ((index - first) // stride for index in (lost, found - 1))
+    assert lane["states"].rstrip("t") == "t" * start + "l" * (end - start + 1)
 
 
 def test_new_targets_take_the_lanes_of_removed_ones():

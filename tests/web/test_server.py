@@ -7,6 +7,7 @@ import re
 import socket
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -16,7 +17,7 @@ import pytest
 
 from haartrack.errors import InputError
 from haartrack.stages.sinks.formats import FORMATS, Step, write_all
-from haartrack.stages.web import WebParams, WebViewer, params
+from haartrack.stages.web import WebParams, WebViewer, params, session
 from haartrack.stages.web.address import Address
 from haartrack.stages.web.connection import WINDOW
 from haartrack.stages.web.server import MAX_PAGES
@@ -38,6 +39,11 @@ def frame(step, **fields):
     return Frame(videos.picture(step), step, step / 25, step=step, **({"labels": {0: ""}} | fields))
 
 
+@pytest.fixture(autouse=True)
+def working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def viewer(capsys):
     requests = []
@@ -48,7 +54,7 @@ def viewer(capsys):
 
 @pytest.fixture
 def client(viewer):
-    viewer.step(frame(0, paused=True), TRACKS)
+    viewer.step(frame(0, paused=True, preview=True), TRACKS)
     with closing(Client(viewer.url)) as client:
         client.until("picture")
         yield client
@@ -151,12 +157,33 @@ def test_a_box_counts_only_on_the_frame_that_the_pause_ends_on(viewer, client):
     client.until("phase", "pausing")
     edits = [{"box": [1, 2, 3, 4]}]
     for step, paused, seen in (2, False, 2), (3, True, 2):  # a frame in flight, then a page that lags
-        viewer.step(frame(step, paused=paused), TRACKS)
+        viewer.step(frame(step, paused=paused, preview=paused), TRACKS)
         client.send(do="play", seen=seen, edits=edits)
         assert "moved on" in client.until("refused")["refused"]
     client.send(do="play", seen=3, edits=edits, once=True)
     client.until("accepted")
-    assert viewer.requests == [Playback.STEP, Command(Box(1, 2, 3, 4)), Playback.STEP]
+    assert viewer.requests == [Playback.PREVIEW, Command(Box(1, 2, 3, 4)), Playback.PREVIEW]
+
+
+def test_a_frame_that_another_program_stepped_to_takes_no_box(viewer, client):
+    """The run does not track that frame again, so the box would land on the next one."""
+    viewer.step(frame(1, paused=True), TRACKS)
+    client.until("phase", "held")
+    client.send(do="play", seen=1, edits=[{"box": [1, 2, 3, 4]}])
+    assert "moved on" in client.until("refused")["refused"]
+    client.send(do="pause")
+    client.until("phase", "pausing")
+    assert viewer.requests == [Playback.PREVIEW]
+
+
+def test_a_long_pause_is_no_silence_but_a_wait_for_a_frame_is(viewer, client, monkeypatch):
+    monkeypatch.setattr(session, "time", clock := SimpleNamespace(monotonic=lambda: 1e9))
+    client.send(do="play")
+    assert client.until("accepted")["silence"] == 0
+    clock.monotonic = lambda: 1e9 + 7
+    assert client.until("silence", 7)["phase"] == "running"
+    viewer.step(frame(1), TRACKS)
+    assert client.until("picture")["silence"] == 0
 
 
 def test_a_frozen_page_holds_up_nobody_and_wakes_to_the_newest_frame(viewer, client):
@@ -222,6 +249,7 @@ def test_otb_refuses_two_targets(viewer):
 
 
 def test_missed_frames_are_owned_up_to(viewer):
+    viewer.step(frame(5, paused=True, preview=True), TRACKS)
     for step in 5, 6, 10:
         viewer.step(frame(step), TRACKS)
     with closing(Client(viewer.url)) as client:

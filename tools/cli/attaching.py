@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from haartrack.calls import Call
 from haartrack.errors import HaartrackError, InputError
@@ -30,11 +31,15 @@ _BACKLOG = 64  # frames that may wait for a sink that writes
 _WATCHING_BACKLOG = 2  # someone who watches would rather miss frames than lag
 
 
-def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int, bool]:
-    """Feed the plan's sinks until the run ends or they detach.
+class Outcome(NamedTuple):
+    frames: int  # that the sinks were given
+    missed: int
+    ended: bool  # the run is over; if not, the sinks have detached from it
+    failure: str  # why the run failed, if it did
 
-    Returns the frames given and missed, and whether a signal ended it.
-    """
+
+def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> Outcome:
+    """Feed the plan's sinks until the run ends or they detach."""
     calls = [_describe(plan, sink) for sink in plan.stages]
     known = Catalogue(pipelines).ports | {
         type_name(port): port for call in calls for port in call.interface.inputs.values()
@@ -48,6 +53,7 @@ def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int, b
             if it in known
         }
         calls = [_wire(call, offered) for call in calls]
+        _cancel_on_signals(subscription)  # before any sink is built, since it may pause the run at once
         remote_control = stack.enter_context(closing(_RemoteControl(name, subscription)))
         sinks = [stack.enter_context(closing(LocalWork([call], 0, remote_control.send))) for call in calls]
         wanted = {edge for call in calls for edge in call.inputs.values()}
@@ -55,16 +61,18 @@ def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> tuple[int, int, b
         subscription.start(
             {str(edge): port for edge, port in offered.items() if str(edge) in wanted}, backlog
         )
-        signals = _cancel_on_signals(subscription)
-        frames, next_warning = 0, 0.0
+        frames, index, next_warning = 0, None, 0.0
         for update in subscription:
-            frames += 1
+            frames += update.index != index  # a frame that a user has drawn on comes twice
+            index = update.index
             if update.missed and time.monotonic() > next_warning:
                 next_warning = time.monotonic() + _WARNING_PERIOD
                 log.warning("the run is faster than this sink: %d frames missed so far", subscription.missed)
             for sink in sinks:
                 sink.step(update.values)
-        return frames, subscription.missed, bool(signals)
+        for warning in subscription.warnings:
+            log.warning("%s", warning)
+        return Outcome(frames, subscription.missed, subscription.ended, subscription.failure)
 
 
 class _RemoteControl:
@@ -114,15 +122,15 @@ def _protect(files: Iterable[str], calls: Iterable[Call]) -> None:
                 raise InputError(f"the output {path} would overwrite a file that the run reads or writes")
 
 
-def _cancel_on_signals(subscription: Subscription) -> list[int]:
-    """The first signal lets the sinks finish their frame. A second does not wait. Returns those seen."""
-    seen: list[int] = []
+def _cancel_on_signals(subscription: Subscription) -> None:
+    """The first signal lets the sinks finish their frame, and a second Ctrl+C or SIGTERM does not wait."""
 
     def cancel(number: int, _: object) -> None:
-        seen.append(number)
-        signal.signal(number, signal.default_int_handler)
+        if number != signal.SIGHUP:  # a terminal that closes sends two, and the run must still be resumed
+            signal.signal(number, signal.default_int_handler)
         subscription.cancel()
 
     signal.signal(signal.SIGINT, cancel)
     signal.signal(signal.SIGTERM, cancel)
-    return seen
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # which `nohup` sets
+        signal.signal(signal.SIGHUP, cancel)

@@ -1,26 +1,36 @@
 """What `--web` adds to a command: a title and a graph for the page, and serving it on after the run."""
 
+import logging
 import signal
 import tempfile
+import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
+
+import typer
 
 from haartrack.errors import HaartrackError
-from haartrack.graph import Graph, Plan
+from haartrack.graph import Graph, Node, Plan
+from haartrack.graph.parameters import build_params
 from haartrack.processes import StageStatus
 from haartrack.stages.sinks.table import TableParams
 from haartrack.stages.source import SourceParams, redact
 from haartrack.stages.web import WebParams
-from haartrack.stages.web.session import Session
+from haartrack.stages.web.backup import is_full_copy, new_backup_path
+from haartrack.stages.web.session import Phase, Session
 from haartrack.stages.web.steering import Steering
 from haartrack.tools.cli.exits import explain
 from haartrack.tools.cli.profile import timed
 from haartrack.tools.cli.progress import say
 
 _PATIENCE = 5.0  # seconds without a page, which is long enough for a reload
+_RECONNECTING = 2.0  # seconds that pages get to hear why the command is quitting
 _LAST_DOWNLOADS = 60.0  # seconds
+_WARNINGS_KEPT = 10
 
 
 @contextmanager
@@ -35,10 +45,14 @@ def with_page(graph: Graph, direct: bool) -> Iterator[Graph]:
         title = source.path.name if source.path else redact(str(source.stream))
         wait = params.wait or not (source.boxes or source.keyframes)
         params = replace(params, title=params.title or title, wait=wait)
-    if direct:
-        graph, work = timed(graph)
-        params = replace(params, meter=_Meter(graph, work))
-    with serving_on(kept=any(isinstance(it.params, TableParams) for it in graph.nodes.values())) as folder:
+    if not params.keep or any(_keeps_all_of(node, sink) for sink in graph.nodes.values()):
+        params = replace(params, keep=False, backup=None)
+    else:  # named here, so that the run's summary lists it
+        params = replace(params, backup=new_backup_path())
+    with _RecentWarnings() as warnings, _serving_on(warnings, Phase.INTERRUPTED) as folder:
+        if direct:
+            graph, work = timed(graph)
+            params = replace(params, meter=_Meter(graph, work), warnings=warnings.texts)
         node = replace(graph.nodes[node.name], params=replace(params, folder=folder))
         yield replace(graph, nodes={**graph.nodes, node.name: node})
 
@@ -49,48 +63,92 @@ def with_attached_page(plan: Plan, run: str) -> Iterator[None]:
     if "web" not in plan.stages:
         yield
         return
-    with serving_on(kept="out" in plan.stages) as folder:
+    out = plan.stages.get("out")
+    kept = out is not None and is_full_copy(build_params(TableParams, "out", out.params, {}))
+    with _RecentWarnings() as warnings, _serving_on(warnings, Phase.DETACHED) as folder:
         params = plan.stages["web"].params
-        params |= {"title": run, "pace": False, **params, "attached": True, "folder": folder}
+        params |= {
+            "title": run,
+            "pace": False,
+            "keep": not kept,
+            **params,
+            "attached": True,
+            "folder": folder,
+        }
         yield
 
 
-@contextmanager
-def serving_on(kept: bool) -> Iterator[str]:
-    """Yield a viewer's `folder`. If a page was opened, serve the results from it once the run is over.
+def _keeps_all_of(viewer: Node, sink: Node) -> bool:
+    same_tracks = sink.inputs.get("tracks") == viewer.inputs.get("tracks")
+    return same_tracks and not sink.lossy and is_full_copy(sink.params)
 
-    That lasts while a page is open or, unless another sink has `kept` the results, until one has fetched
-    them. A run that a signal ended is not served on.
+
+class _RecentWarnings(logging.Handler):
+    """Collects what any stage warns of, in either runner."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._texts: deque[str] = deque(maxlen=_WARNINGS_KEPT)
+
+    def __enter__(self) -> Self:
+        logging.getLogger("haartrack").addHandler(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        logging.getLogger("haartrack").removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._texts.append(record.getMessage())
+        if logging.lastResort:  # it prints the command's warnings, but only while there is no other handler
+            logging.lastResort.handle(record)
+
+    def texts(self) -> list[str]:
+        return list(self._texts)
+
+
+@contextmanager
+def _serving_on(warnings: _RecentWarnings, if_quit: Phase) -> Iterator[str]:
+    """Yield a viewer's `folder`. If a page is open when the run is over, tell it how the run ended.
+
+    A command that quits early, with `typer.Exit`, serves no longer than that takes. Any other serves for as
+    long as a page stays open.
     """
     with tempfile.TemporaryDirectory(prefix="haartrack-") as folder:
         try:
             yield folder
         except HaartrackError as error:
-            _serve(Path(folder), kept, failure=explain(error))
+            _serve(Path(folder), Phase.FAILED, warnings.texts(), explain(error))
             raise
-        _serve(Path(folder), kept)
+        except typer.Exit:
+            _serve(Path(folder), if_quit, warnings.texts())
+            raise
+        _serve(Path(folder), Phase.ENDED, warnings.texts())
 
 
-def _serve(folder: Path, kept: bool, failure: str = "") -> None:
+def _serve(folder: Path, outcome: Phase, warnings: list[str], failure: str = "") -> None:
     session = Session.load(folder)
     if session is None:
         return
-    kept = kept or not session.journal.steps
-    if kept and not session.watched:
-        return
     from haartrack.stages.web.server import Server  # aiohttp is an extra
 
-    session.end(failure)
+    session.warnings = warnings
+    session.end(outcome, failure)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with session.address.bind() as listener, suppress(KeyboardInterrupt):
         server = Server(session, Steering(session, lambda request: None), listener, _LAST_DOWNLOADS)
         with suppress(KeyboardInterrupt):  # a second one does not wait for downloads
-            outcome = f"The run failed: {failure}\n" if failure else ""
-            say(f"{outcome}The results are still at {session.address.url}\nClose the page, or press Ctrl+C.")
-            while not server.dismissed.wait(0.2):
-                if (kept or server.downloads) and server.seconds_unwatched > _PATIENCE:
-                    break
+            if outcome in (Phase.ENDED, Phase.FAILED):
+                cause = f"Failed: {failure}\n" if failure else ""
+                say(
+                    f"{cause}The results are still at {session.address.url}\nClose the page, or press Ctrl+C."
+                )
+                while server.seconds_unwatched < _PATIENCE and not server.dismissed.wait(0.2):
+                    pass
+            else:
+                deadline = time.monotonic() + _RECONNECTING
+                while server.pages < session.pages and time.monotonic() < deadline:
+                    time.sleep(0.05)
         server.stop()
 
 

@@ -10,9 +10,10 @@ export class Link {
   #retry = FIRST_RETRY;
   #queue = Promise.resolve();
 
-  /** `onUpdate(header, bitmap)` gets each update in order, and `onDown()` hears when none can come. */
-  constructor({ onOpen, onUpdate, onDown }) {
-    Object.assign(this, { onOpen, onUpdate, onDown, wanted: true });
+  /** `onUpdate(header, bitmap)` gets each update in order, and `onDown()` hears when none can come.
+   *  `onRejected(reason)` hears why a server that is there will not take this page. */
+  constructor({ onOpen, onUpdate, onDown, onRejected }) {
+    Object.assign(this, { onOpen, onUpdate, onDown, onRejected, wanted: true });
     this.#connect();
   }
 
@@ -25,16 +26,26 @@ export class Link {
     address.protocol = address.protocol.replace("http", "ws");
     const socket = (this.#socket = new WebSocket(address));
     socket.binaryType = "arraybuffer";
+    let opened = false;
     socket.onopen = () => {
+      opened = true;
       this.#retry = FIRST_RETRY;
       this.onOpen();
     };
     socket.onmessage = ({ data }) => this.#enqueue(() => this.#take(data));
-    socket.onclose = () => {
+    socket.onclose = async () => {
       this.#enqueue(() => this.onDown());
+      if (!opened) await this.#askWhy();
       if (this.wanted) setTimeout(() => this.#connect(), this.#retry);
       this.#retry = Math.min(1.3 * this.#retry, LAST_RETRY);
     };
+  }
+
+  /** A browser hides the answer to a WebSocket that was refused, but not to a plain request for the same address. */
+  async #askWhy() {
+    const answer = await fetch("socket", { signal: AbortSignal.timeout(LAST_RETRY) }).catch(() => null);
+    if (answer?.status === 403) this.wanted = false;
+    this.onRejected([403, 503].includes(answer?.status) ? await answer.text() : "");
   }
 
   #enqueue(work) {

@@ -1,9 +1,9 @@
 // The page's state, and what each control does to it.
 //
 // An edit is a draft until the run next moves. Drawing pauses the run, and boxes are sent with the step of the
-// picture that they lie on, so that they apply to what the user saw.
+// picture that they lie on, and the run tracks that frame again with them.
 
-import { byId, setText } from "./dom.js";
+import { byId, element, keepChildren, setText } from "./dom.js";
 import { Link } from "./link.js";
 import { showPipeline } from "./pipeline.js";
 import { Screen } from "./screen.js";
@@ -12,12 +12,19 @@ import { showEdits, showTargets } from "./targets.js";
 import { showTimeline } from "./timeline.js";
 
 const REFUSAL_SHOWN = 6000; // milliseconds
+const OUTCOME_DUE = 6000; // milliseconds after the viewer's stage has closed
+const WARNINGS_SHOWN = 3;
 
 const state = {
   online: false,
   closed: false,
+  rejection: "", // why the server will not take this page
   phase: null,
+  over: false,
+  overdue: false, // the command has not come back to say how the run ended
   failure: "",
+  silence: 0, // seconds without a frame, once that is too long
+  stalled: null, // the stage that holds the run up
   refusal: "",
   paced: true,
   picture: null,
@@ -30,27 +37,28 @@ const state = {
 const switches = [...byId("layers").querySelectorAll("input")];
 const targets = () => state.picture?.targets ?? [];
 const unsent = () => state.drafts.filter((it) => !state.sent.includes(it));
-const isOver = () => ["ended", "failed"].includes(state.phase);
+const isOver = () => state.over;
 const isAtRest = () => ["waiting", "paused"].includes(state.phase);
 const canSteer = () => state.online && !isOver() && state.phase !== "starting";
 const canEdit = () => canSteer() && state.picture !== null;
 
 const link = new Link({
   onOpen() {
-    state.sent = [];
+    Object.assign(state, { sent: [], rejection: "" });
     sendLayers();
   },
   onUpdate(update, bitmap) {
-    const { phase, failure, paced, picture, report } = update;
-    Object.assign(state, { phase, failure, paced, online: !update.last });
-    if (isOver()) state.drafts = [];
+    const { phase, over, failure, silence, stalled, paced, picture, report } = update;
+    Object.assign(state, { phase, over, failure, silence, stalled, paced, online: !update.last });
+    if (update.last && phase === "finishing") setTimeout(stopAwaitingOutcome, OUTCOME_DUE);
     if (update.accepted) state.drafts = unsent();
+    if (over && unsent().length) refuse("the run ended before your changes were applied");
+    if (over) state.drafts = [];
     if (update.accepted || update.refused) state.sent = [];
     if (update.refused) refuse(update.refused);
     if (picture) {
       state.picture = picture;
       screen.show(picture, bitmap);
-      showPosition(picture, phase === "running");
     }
     if (report) {
       state.report = report;
@@ -60,6 +68,10 @@ const link = new Link({
   },
   onDown() {
     state.online = false;
+    render();
+  },
+  onRejected(reason) {
+    state.rejection = reason;
     render();
   },
 });
@@ -107,9 +119,11 @@ function remove(id) {
   if (state.phase === "running") play();
 }
 
-function play(once = false) {
+const play = (once = false) => sendWithEdits({ do: "play", once });
+
+function sendWithEdits(order) {
   const edits = unsent().map(({ target, box, label }) => ({ target, box, label }));
-  link.send({ do: "play", edits, seen: state.picture?.step ?? null, once });
+  link.send({ ...order, edits, seen: state.picture?.step ?? null });
   Object.assign(state, { sent: state.drafts, redrawing: null, interrupted: false, refusal: "" });
 }
 
@@ -124,22 +138,31 @@ function refuse(reason) {
   }, REFUSAL_SHOWN);
 }
 
+function stopAwaitingOutcome() {
+  state.overdue = true;
+  render();
+}
+
 function sendLayers() {
   link.send({ do: "layers", names: switches.filter((it) => it.checked).map((it) => it.name) });
 }
 
-function showReport({ title, attached, timeline, stages, caveat }) {
+function showReport({ title, attached, timeline, stages, caveat, warnings, backup }) {
   setText(byId("title"), title);
   document.title = title ? `${title} – haartrack` : "haartrack";
   showTimeline(timeline, attached || isOver() ? null : state.picture?.total);
   showPipeline(stages);
   setText(byId("caveat"), caveat);
   byId("caveat").hidden = !caveat;
+  setText(byId("backup"), `The tracks are also kept in ${backup}`);
+  byId("backup").hidden = !backup;
+  keepChildren(byId("warnings"), new Set(warnings.slice(-WARNINGS_SHOWN)), (text) => text, () => element("li"), setText);
 }
 
 function render() {
   const { phase, picture, drafts, redrawing } = state;
   showStatus(state);
+  if (picture) showPosition(picture, state.online && phase === "running" && !state.silence);
   screen.drawable = canEdit();
   screen.showDrafts(drafts);
   showTargets(targets(), { editable: canEdit(), redrawing, onRedraw: redraw, onRemove: remove });
@@ -171,7 +194,7 @@ byId("rush").onchange = ({ target }) => {
   state.paced = !target.checked;
   link.send({ do: "pace", on: state.paced });
 };
-byId("stop").onclick = () => confirm("End the run here? The results so far are kept.") && link.send({ do: "stop" });
+byId("stop").onclick = () => confirm("End the run here? The results so far are kept.") && sendWithEdits({ do: "stop" });
 byId("close").onclick = () => {
   link.send({ do: "close" });
   link.wanted = false;

@@ -1,4 +1,4 @@
-// The list of targets, and of the edits that wait for the next frame.
+// The list of targets, and of the edits that wait for the run to move.
 
 import { byId, element, keepChildren, nameOf, setText } from "./dom.js";
 

@@ -5,12 +5,12 @@ import { byId, element, nameOf, setText, shape } from "./dom.js";
 const STATES = { t: "tracked", o: "occluded", l: "lost" };
 
 /** `total` is the number of frames that the run expects, if it knows and this viewer saw it begin. */
-export function showTimeline({ first, last, steps, stride, lanes }, total) {
-  const length = Math.max(steps, total ?? 0);
+export function showTimeline({ first, last, stride, lanes }, total) {
+  const length = Math.max(last - first + 1, total ?? 0);
   byId("lanes").replaceChildren(...lanes.map((lane) => drawLane(lane, length / stride)));
   const [start, end] = byId("axis").children;
   setText(start, lanes.length ? `frame ${first}` : "");
-  setText(end, lanes.length ? `${last + length - steps}` : "");
+  setText(end, lanes.length ? `${first + length - 1}` : "");
 }
 
 function drawLane(lane, bins) {

@@ -1,11 +1,12 @@
 """`haartrack attach`."""
 
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from haartrack.errors import InputError
+from haartrack.errors import HaartrackError, InputError
 from haartrack.tools.cli import options
 from haartrack.tools.cli.options import RESULTS, option
 
@@ -60,7 +61,12 @@ def command(
     for key, value in options.parse_settings(settings).items():
         plan.set(key, value)
     with with_attached_page(plan, name):
-        frames, missed, signalled = attach(name, plan, pipeline or ())
-        print(f"Detached after {frames} frames; {missed} more were missed.", file=sys.stderr)
-        if signalled:
-            raise typer.Exit  # and so serve no page on
+        outcome = attach(name, plan, pipeline or ())
+        with suppress(OSError):  # the terminal has been closed
+            print(
+                f"Detached after {outcome.frames} frames; {outcome.missed} more were missed.", file=sys.stderr
+            )
+        if outcome.failure:
+            raise HaartrackError(f"the run {name!r} failed: {outcome.failure}")
+        if not outcome.ended:
+            raise typer.Exit  # which tells an open page that the run goes on
