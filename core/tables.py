@@ -5,6 +5,7 @@ difference. Whatever could be read in two ways is refused, with its file and lin
 """
 
 import csv
+import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -35,6 +36,7 @@ class Row:
     line: int  # from 1, as an editor counts
     cells: Mapping[str, str]  # only the columns that were asked for and that the file has
     decimal_comma: bool = False
+    is_json: bool = False
 
     def text(self, column: str) -> str:
         """The cell without surrounding space. It is empty if the file has no such column."""
@@ -88,11 +90,13 @@ def read_table(
 
     Give names in lower case with underscores: `track_id` also finds `Track ID`. `aliases` maps other
     headings to them. `bare` admits rows of numbers without a header, and names their columns by how
-    many a row has: `{4: ("x", "y", "w", "h")}`.
+    many a row has: `{4: ("x", "y", "w", "h")}`. JSON Lines are read too, with keys for headings.
     """
     path = os.fspath(path)
     lines = _read_lines(path)
     known = {name: name for name in (*required, *optional)} | dict(aliases or {})
+    if lines and lines[0].startswith('{"'):
+        return _json_rows(path, lines, required, known)
     header = _likeliest_header(lines, known)
     missing = [name for name in required if header is None or name not in header.cells]
     if header is not None and not missing:
@@ -176,6 +180,28 @@ def _likeliest_header(lines: Sequence[str], known: Mapping[str, str]) -> _Line |
             if merit[0] and merit > most:
                 best, most = _Line(number, names, separator), merit
     return best
+
+
+def _json_rows(
+    path: str, lines: Sequence[str], required: Collection[str], known: Mapping[str, str]
+) -> list[Row]:
+    rows = []
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, parse_int=str, parse_float=str)
+            cells = {
+                known[key]: "" if value is None else str(value)
+                for key, value in record.items()
+                if key in known
+            }
+        except (ValueError, AttributeError, RecursionError):
+            raise _error(path, number, "it is not a JSON object on one line") from None
+        if missing := [name for name in required if name not in cells]:
+            raise _error(path, number, f"it needs the key {missing[0]}")
+        rows.append(Row(path, number, cells, is_json=True))
+    return rows
 
 
 def _named_rows(path: str, lines: Sequence[str], header: _Line) -> list[Row]:

@@ -1,60 +1,34 @@
-"""Boxes at later frames: a detector's output, an annotator's keyframes or an earlier run's tracks."""
+"""Hand out a table's boxes at their frames, after trying them all on the first."""
 
 import logging
-import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from haartrack.errors import InputError, suggest
-from haartrack.roster import Roster
-from haartrack.tables import Row, read_table
-from haartrack.values import Box, Command, Frame, State
+from haartrack.errors import InputError
+from haartrack.roster import NoPixelsError, Roster, describe_clipping
+from haartrack.stages.source.box_tables import Entry, list_some, read_entries
+from haartrack.values import Box, Command, Frame
 
 log = logging.getLogger(__name__)
-
-_ALIASES = {
-    alias: name
-    for name, aliases in {
-        "frame": "frame_id frame_index frame_idx frame_number frame_no",
-        "id": "track track_id tracker_id target target_id object_id",
-        "x": "left x1 xmin x_min xtl",
-        "y": "top y1 ymin y_min ytl",
-        "w": "width",
-        "h": "height",
-        "x2": "right xmax x_max xbr",
-        "y2": "bottom ymax y_max ybr",
-        "label": "class_name",
-    }.items()
-    for alias in aliases.split()
-}
-_OPTIONAL = ("id", "w", "h", "x2", "y2", "label", "state")
-# MOTChallenge's files have no header, and count frames, ids and pixels from 1.
-_MOT = ("frame", "id", "x", "y", "w", "h", "conf", "-", "-", "-")
-_STATES = [state.value for state in State]
-
-
-class _Entry(NamedTuple):
-    frame: int
-    command: Command
-    row: Row
 
 
 class Keyframes:
     """Hands out each command at its frame or, if a live source dropped that one, at the next."""
 
     def __init__(self, path: Path | None, boxes: Iterable[Box]) -> None:
-        self._opening = [Command(box) for box in boxes]
-        self._entries = deque(_read(path) if path else ())
+        self._boxes = list(boxes)
+        self._entries = deque(read_entries(path) if path else ())
         self._started = False
 
     def due(self, frame: Frame) -> tuple[Command, ...]:
         commands = []
         if not self._started:
             self._started = True
-            self._entries = deque(self._rehearse(frame))
-            commands += self._opening
+            rehearsal = _Rehearsal(frame, self._boxes, self._entries)
+            self._entries = deque(rehearsal.entries)
+            commands += rehearsal.opening
         while self._entries and self._entries[0].frame <= frame.index:
             commands.append(self._entries.popleft().command)
         return tuple(commands)
@@ -64,68 +38,113 @@ class Keyframes:
             first = self._entries[0]
             log.warning("%s", first.row.error(f"frame {first.frame} lies beyond the end of the video"))
 
-    def _rehearse(self, first: Frame) -> Iterator[_Entry]:
-        """Try every command on the first frame, so that a wrong row stops the run before it begins."""
-        roster = Roster()
-        for command in self._opening:
-            roster.admit(command, first)
-        known = set(roster.labels)
-        for entry in self._entries:
-            box, target = entry.command.box, entry.command.target
-            if entry.frame >= first.index and (box or target not in known or target in roster.labels):
+
+class _Rehearsal:
+    """Tries every command on the first frame, so that a wrong row stops the run before it begins."""
+
+    def __init__(self, first: Frame, boxes: Sequence[Box], entries: Sequence[Entry]) -> None:
+        self.entries: list[Entry] = []  # those that the run will apply
+        self._first = first
+        self._roster = Roster()
+        for box in boxes:
+            self._roster.admit(Command(box), first)
+        self._next_id = len(boxes)  # as in a run from frame 0, so that `start` changes no id
+        self._waiting: dict[
+            int, str
+        ] = {}  # the labels of targets from before the start, until their next box
+        self._known = set(range(len(boxes)))
+        self._removed: set[int] = set()
+        self._clipped: list[InputError] = []
+        self._outside: list[int] = []  # lines
+
+        for entry in entries:
+            if entry.frame < first.index:
+                self._pass_over(entry)
+        self.opening = [Command(box, None, self._waiting.pop(target, "")) for target, box in enumerate(boxes)]
+        earlier = dict(self._waiting)
+        for entry in entries:
+            if entry.frame >= first.index:
                 try:
-                    target = roster.admit(entry.command, first).target
+                    self._try(entry)
                 except InputError as error:
                     raise entry.row.error(str(error)) from None
-                yield entry
-            if target is not None:  # to remove it again, or after a start that passed it by, does nothing
-                known.add(target)
-        if self._entries and not roster.next_id:
-            raise InputError(f"{self._entries[0].row.path} has no box at or after frame {first.index}")
+        if entries:
+            self._report(entries[0].row.path, earlier)
 
+    def _target_of(self, entry: Entry) -> int:
+        target = self._next_id if entry.command.target is None else entry.command.target
+        self._next_id = max(self._next_id, target + 1)
+        return target
 
-def _read(path: Path) -> list[_Entry]:
-    rows = read_table(path, ("frame", "x", "y"), _OPTIONAL, aliases=_ALIASES, bare={9: _MOT[:9], 10: _MOT})
-    entries = [entry for row in rows if (entry := _entry(row))]
-    if not entries:
-        raise InputError(f"{path} has no boxes")
-    if "id" not in rows[0].cells and len({entry.frame for entry in entries}) > 1:
-        raise InputError(f"{path} needs an id column to tell corrections from new targets (an empty id)")
-    lines: dict[tuple[int, int | None], int] = {}
-    for frame, command, row in entries:
-        line = lines.setdefault((frame, command.target), row.line)
-        if line != row.line and command.target is not None:
-            raise row.error(f"line {line} already has this target at this frame")
-    return sorted(entries, key=lambda entry: (entry.frame, entry.command.target is None))
+    def _pass_over(self, entry: Entry) -> None:
+        target = self._target_of(entry)
+        self._known.add(target)
+        if entry.command.box is None:
+            self._waiting.pop(target, None)
+            self._removed.add(target)
+        elif not (entry.is_guess and target in self._removed):
+            self._waiting[target] = entry.command.label or self._waiting.get(target, "")
+            self._removed.discard(target)
 
+    def _try(self, entry: Entry) -> None:
+        target, box = self._target_of(entry), entry.command.box
+        if box is None:
+            self._remove(entry, target)
+            return
+        if entry.is_guess and (target in self._roster.labels or target in self._removed):
+            return
+        command = replace(entry.command, label=entry.command.label or self._waiting.get(target, ""))
+        if (
+            target != self._roster.next_id
+        ):  # otherwise an empty id stays so, in case a user adds a target first
+            command = replace(command, target=target)
+        try:
+            kept = self._roster.admit(command, self._first).box
+        except NoPixelsError:
+            if not (entry.is_mot or entry.is_guess):
+                raise
+            self._outside.append(entry.row.line)
+            if target in self._roster.labels:  # the row says that it has left the picture
+                self._add(entry, self._roster.admit(Command(None, target), self._first))
+            return
+        if kept and (loss := describe_clipping(box, kept, self._first)):
+            self._clipped.append(entry.row.error(loss))
+            command = replace(command, box=kept)  # or the run would report it again
+        self._waiting.pop(target, None)
+        self._known.add(target)
+        self._removed.discard(target)
+        self._add(entry, command)
 
-def _entry(row: Row) -> _Entry | None:
-    """The row's command, or None if it says only that a tracker had lost its target."""
-    if (state := row.text("state").casefold()) and state not in _STATES:
-        raise row.error(f"state is {row.text('state')!r}; {suggest(state, _STATES)}")
-    base = int("conf" in row.cells)
-    if state == State.LOST or (base and row.number("conf") == 0):
-        return None
-    frame = row.integer("frame") - base
-    if frame < 0:
-        raise row.error(f"frames count from {base}; got {row.text('frame')}")
-    target = row.integer("id") - base if row.text("id") else None
-    if target is not None and target < 0:
-        raise row.error(f"ids count from {base}; got {row.text('id')}")
-    box = _box(row, base)
-    if box is None and target is None:
-        raise row.error("it has neither a box to add nor an id to remove")
-    return _Entry(frame, Command(box, target, row.text("label")), row)
+    def _remove(self, entry: Entry, target: int) -> None:
+        """To remove a target again, or after a start that passed it by, does nothing."""
+        if target in self._roster.labels or target not in self._known:
+            self._add(entry, self._roster.admit(entry.command, self._first))
+        self._waiting.pop(target, None)
+        self._removed.add(target)
 
+    def _add(self, entry: Entry, command: Command) -> None:
+        self.entries.append(entry._replace(command=command))
 
-def _box(row: Row, base: int) -> Box | None:
-    corners = {"x2", "y2"} <= row.cells.keys()
-    if not corners and not {"w", "h"} <= row.cells.keys():
-        raise InputError(f"{row.path} needs the columns w and h, or x2 and y2")
-    columns = ("x", "y", "x2", "y2") if corners else ("x", "y", "w", "h")
-    if not any(map(row.text, columns)):
-        return None
-    x, y, w, h = numbers = [row.number(column) for column in columns]
-    if all(map(math.isnan, numbers)):
-        return None
-    return Box(x, y, w - x, h - y) if corners else Box(x - base, y - base, w, h)
+    def _report(self, path: str, earlier: dict[int, str]) -> None:
+        """One line for each kind of trouble, however many rows have it."""
+        start = self._first.index
+        advice = f"add a row at frame {start}, or start at a frame that has one"
+        if not self._roster.next_id:
+            if self._outside:
+                raise InputError(f"{path}: its boxes lie outside the frame; is it another video's?")
+            raise InputError(f"{path} has no box at or after frame {start}: {advice}")
+        begins = {entry.command.target: entry.frame for entry in reversed(self.entries)}
+        if late := [
+            f"target {target}{f' ({label!r})' if label else ''} is "
+            + (f"not tracked until frame {begins[target]}" if target in begins else "left out")
+            for target, label in earlier.items()
+            if begins.get(target) != start
+        ]:
+            message = "%s: for lack of a box at the start, %s; %s"
+            log.warning(message, path, list_some(late), advice)
+        if self._clipped:
+            others = len(self._clipped) - 1
+            log.warning("%s%s", self._clipped[0], f" ({others} later rows are clipped too)" if others else "")
+        if self._outside:
+            message = "%s: %d rows have almost nothing in the frame, so their targets are absent (line %s)"
+            log.warning(message, path, len(self._outside), list_some(self._outside))

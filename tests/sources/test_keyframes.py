@@ -1,10 +1,15 @@
+import io
+import json
+
 import numpy as np
 import pytest
 
 import haartrack
 from haartrack.errors import InputError
+from haartrack.stages.sinks.formats import Row, Step, write_all
 from haartrack.stages.source.keyframes import Keyframes
-from haartrack.values import Box, Command, Frame
+from haartrack.tools.scene import Scene
+from haartrack.values import Box, Command, Frame, State
 from support.toys import square_at
 from support.videos import toy_graph, write_video
 
@@ -39,7 +44,7 @@ def test_a_motchallenge_file_counts_from_one(tmp_path):
 
 def test_a_dropped_frame_passes_its_commands_on_and_a_skipped_one_does_not(tmp_path):
     text = "frame,id,x,y,w,h,label\n0,7,1,1,5,5,\n3,,50,5,8,9,bird\n4,7,,,,,\n"
-    assert commands(tmp_path, text, [2, 6], [A]) == {2: (Command(A),), 6: (Command(B, None, "bird"),)}
+    assert commands(tmp_path, text, [2, 6], [A]) == {2: (Command(A),), 6: (Command(B, 8, "bird"),)}
 
 
 @pytest.mark.parametrize(
@@ -80,3 +85,159 @@ def test_a_run_follows_its_keyframes_and_mentions_those_past_the_end(tmp_path, c
     assert steps[3][1].box.overlap(square_at(3)) == 0
     assert steps[7][1].box.overlap(square_at(7)) > 0.7
     assert "line 5: frame 50 lies beyond the end" in caplog.text
+
+
+def test_labels_and_ids_from_before_the_start_stay_with_their_targets(tmp_path, caplog):
+    text = (
+        "frame,id,x,y,w,h,label\n0,0,1,1,5,5,face\n0,,1,1,5,5,cup\n0,,1,1,5,5,hat\n0,,1,1,5,5,gone\n1,3\n"
+        "2,,50,5,8,9,dog\n5,1,50,5,8,9,\n"
+    )
+    assert commands(tmp_path, text, range(2, 8), [A]) == {
+        2: (Command(A, None, "face"), Command(B, 4, "dog")),
+        5: (Command(B, 1, "cup"),),
+    }
+    [message] = caplog.messages
+    assert message.endswith(
+        "target 1 ('cup') is not tracked until frame 5, target 2 ('hat') is left out; "
+        "add a row at frame 2, or start at a frame that has one"
+    )
+    with pytest.raises(InputError, match="no box at or after frame 6: add a row at frame 6"):
+        commands(tmp_path, text, [6])
+
+
+def test_a_motchallenge_target_is_absent_while_its_rows_are_off_screen(tmp_path, caplog):
+    boxes = ["300,6,8,9", "51,6,8,9", "200.5,6,8,9", "-20,6,8,9", "51,6,0,9", "197,6,8,9", "198,6,8,9"]
+    text = "".join(f"{frame},1,{box},1,1,1\n" for frame, box in enumerate(boxes, 1))
+    assert commands(tmp_path, text) == {
+        1: (Command(B, 0),),
+        2: (Command(None, 0),),
+        5: (Command(Box(196, 5, 4, 9), 0),),
+        6: (Command(Box(197, 5, 3, 9), 0),),
+    }
+    clipped, outside = caplog.messages
+    assert "line 6: 50% of box 196,5,8,9" in clipped
+    assert "4 rows have almost nothing in the frame" in outside
+    with pytest.raises(InputError, match="another video"):
+        commands(tmp_path, "1,1,300,6,8,9,1,1,1\n")
+
+
+def test_corners_get_one_message_through_a_run(tmp_path, caplog):
+    (path := tmp_path / "boxes.csv").write_text("frame,id,x,y,w,h\n1,0,100,50,120,70\n")
+    video, graph = write_video(tmp_path / "a.mp4", 3), toy_graph(tmp_path)
+    for given in ({"boxes": (100, 50, 120, 70)}, {"keyframes": path}):
+        caplog.clear()
+        list(haartrack.track(video, pipeline=graph, **given))
+        [message] = caplog.messages
+        assert message.endswith("if those are corners, give 100,50,20,20")
+
+
+def guess(frame):
+    return Box(10.25 + frame, 20.75, 30.5, 40.25)
+
+
+def tracks(kind="csv", label="", lost=(), second=(), sure=False):
+    """What a run writes for a target that was given as A, and for one given as B that is then removed."""
+    steps = []
+    for frame in range(14):
+        row = Row(0, guess(frame) if frame else A, 0.8 if frame and not sure else 1, State.TRACKED, 0, label)
+        rows = [row._replace(box=None, score=0.1, state=State.LOST) if frame in lost else row]
+        rows += [Row(1, B, 1 if frame == second[0] else 0.7, State.TRACKED, 0, "")] if frame in second else []
+        steps.append(Step(frame, frame / 25, (200, 100), tuple(rows)))
+    write_all(kind, steps, text := io.StringIO())
+    return text.getvalue()
+
+
+def edited(text, old, new):
+    assert text.count(old) == 1
+    return text.replace(old, new)
+
+
+ROW = "13.25,20.75,30.5,40.25,0.8"
+TYPED = Box(50.5, 20.75, 30.5, 40.25)
+
+
+@pytest.mark.parametrize(
+    ("text", "box"),
+    [
+        (edited(tracks(), ROW, "50,5,8,9,0.8"), B),
+        (edited(tracks(), ROW, "50.0,5.0,8.0,9.0,0.8"), B),
+        (edited(tracks(), ROW, "50,20.75,30.5,40.25,0.8"), TYPED._replace(x=50)),
+        (edited(tracks(), ROW, "50.5,20.75,30.5,40.25,"), TYPED),
+        (edited(tracks(), ROW, "50.5,20.75,30.5,40.25,1"), TYPED),
+        (edited(tracks(), ROW, "50,5,8,9,0.8").replace(".0,", ",").replace(",", ";").replace(".", ","), B),
+        (edited(tracks(lost=[3, 4]), "0.12,0,,,,", "0.12,0,50,5,8,9"), B),
+        (edited(tracks(sure=True), "13.25,20.75,30.5,40.25", "50,5,8,9"), B),
+        (edited(tracks("mot"), "14.25,21.75,30.50,40.25", "51,6,8,9"), B),
+        (edited(tracks("jsonl"), '"x": 13.25', '"x": 50'), TYPED._replace(x=50)),
+    ],
+    ids=[
+        "typed",
+        "whole",
+        "one-cell",
+        "no-score",
+        "score-1",
+        "spreadsheet",
+        "lost",
+        "all-sure",
+        "mot",
+        "jsonl",
+    ],
+)
+def test_only_the_corrected_row_of_a_runs_tracks_is_a_correction(tmp_path, caplog, text, box):
+    assert commands(tmp_path, text, range(14)) == {0: (Command(A, 0),), 3: (Command(box, 0),)}
+    assert "To make a row that you changed hold" in caplog.text
+
+
+def test_a_changed_row_that_looks_like_a_guess_is_asked_about(tmp_path, caplog):
+    text = edited(tracks(), ROW, "50.5,20.75,30.5,40.25,0.8")
+    assert commands(tmp_path, text) == {0: (Command(A, 0),)}
+    assert caplog.messages[0].endswith("clear its score (did you change line 5?)")
+
+
+def test_a_runs_tracks_repeat_its_additions_and_removals_from_any_start(tmp_path):
+    text = tracks(lost=[3], second=[2, 3, 4])
+    assert commands(tmp_path, text) == {0: (Command(A, 0),), 2: (Command(B, 1),), 5: (Command(None, 1),)}
+    late = commands(tmp_path, text, range(3, 8))
+    assert late == {3: (Command(B, 1),), 4: (Command(guess(4), 0),), 5: (Command(None, 1),)}
+    emptied = edited(tracks(), ROW, ",,,,")
+    assert commands(tmp_path, emptied) == {0: (Command(A, 0),), 3: (Command(None, 0),)}
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+@pytest.mark.parametrize("label", ["-x", "=1+1", "@home", "'tis", "a'-b"])
+def test_a_label_comes_back_as_it_was_given(tmp_path, kind, label):
+    assert commands(tmp_path, tracks(kind, label), [0]) == {0: (Command(A, 0, label),)}
+
+
+def test_only_one_apostrophe_is_taken_off_and_none_in_json(tmp_path):
+    for text in (
+        "frame,x,y,w,h,label\n0,50,5,8,9,''-x",
+        '{"frame":0,"x":50,"y":5,"w":8,"h":9,"label":"\'-x"}',
+    ):
+        assert commands(tmp_path, text) == {0: (Command(B, None, "'-x"),)}
+
+
+@pytest.mark.parametrize("name", ["tracks.csv", "tracks.jsonl"])
+def test_a_corrected_table_gives_what_the_correction_alone_would(tmp_path, name):
+    scene, out, keys = Scene((320, 180), length=8), tmp_path / name, tmp_path / "keys.csv"
+    video = write_video(tmp_path / "a.mp4", images=list(scene))
+    first, other = scene.box(0).rounded(), scene.lookalike(3).rounded()
+    list(haartrack.track(video, first, settings={"out.path": out}))
+    lines = out.read_text().splitlines()
+    numbers = iter(other)
+    if name.endswith("csv"):
+        lines[4] = ",".join(
+            str(next(numbers)) if 3 <= n < 7 else it for n, it in enumerate(lines[4].split(","))
+        )
+    else:
+        lines[3] = json.dumps(json.loads(lines[3]) | dict(zip("xywh", other, strict=True)))
+    out.write_text("\n".join(lines))
+    keys.write_text(f"frame,id,x,y,w,h\n0,0,{Box(*first)}\n3,0,{Box(*other)}\n")
+    again, expected = (
+        [(found[0].box, found[0].score) for _, found in haartrack.track(video, keyframes=it)]
+        for it in (out, keys)
+    )
+    assert again == expected
+    assert again[3] == (pytest.approx(other), 1)
+    assert again[7][0].overlap(scene.lookalike(7)) > 0.5
+    assert again[7][1] < 1
