@@ -39,12 +39,13 @@ class Broadcast:
             payloads = [(bytes(packet), packet.is_keyframe) for packet in clip.demux(source) if packet.size]
             out.start_encoding()
             began = time.monotonic()
+            clock = round(began % 3600 / period)  # a camera's runs on between connections, unlike a clip's
             for tick, (payload, is_keyframe) in enumerate(itertools.cycle(payloads)):
                 if self.stopped.wait(began + float(tick * period) - time.monotonic()):
                     return
                 packet: av.Packet[Any] = av.Packet(payload)
                 packet.stream, packet.time_base, packet.is_keyframe = stream, period, is_keyframe
-                packet.pts = packet.dts = tick
+                packet.pts = packet.dts = clock + tick
                 self.sent.append(time.monotonic())
                 out.mux(packet)
 

@@ -30,6 +30,18 @@ def is_stream(text: str) -> bool:
     return text == STDIN or camera_number(text) is not None or bool(_URL.match(text))
 
 
+def is_http(text: str) -> bool:
+    return text.startswith(("http://", "https://"))
+
+
+def is_pipe(path: Path) -> bool:
+    """Whether a path can be read only once."""
+    try:
+        return path.is_fifo() or path.is_char_device()
+    except OSError:  # reading it will explain a bad name
+        return False
+
+
 def camera_number(text: str) -> int | None:
     found = _CAMERA.fullmatch(text)
     return int(found[1] or 0) if found else None

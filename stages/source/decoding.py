@@ -13,15 +13,24 @@ from av.format import Flags
 
 from haartrack.errors import InputError
 from haartrack.pixels import check_size
+from haartrack.stages.source.addresses import is_http
 from haartrack.stages.source.converting import threads_for
 from haartrack.stages.source.span import Shot
 
 log = logging.getLogger(__name__)
 
-_Packet: TypeAlias = "av.Packet[Any]"
+Packet: TypeAlias = "av.Packet[Any]"
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg would play a text file as terminal art
 _STILL = av.stream.Disposition.attached_pic  # a song's cover
 _END_TOLERANCE = 2.5  # frames by which a whole file may end before its stated length
+
+
+class NoConnectionError(InputError):
+    """A connection failed, and FFmpeg does not say why."""
+
+
+class NotVideoError(InputError):
+    """Something answered, but FFmpeg could make nothing of it."""
 
 
 class Video:
@@ -40,6 +49,8 @@ class Video:
         self.rate = float(self.stream.guessed_rate or 25)
         self.formats = set(self.container.format.name.split(","))
         self.has_clock = not self.container.format.flags & Flags.no_timestamps.value
+        self.is_playlist = bool(self.formats & {"hls", "dash"})
+        self.is_http_body = is_http(address) and not self.is_playlist
         self._damaged = False
         # Seconds, in any stream. Sound may begin before 0, and Matroska counts that in the duration.
         self._read_from = self._read_to = 0.0
@@ -68,7 +79,7 @@ class Video:
         """About how many frames there are, or 0."""
         return self.stream.frames or round(self.duration * self.rate)
 
-    def packets(self) -> Iterator[_Packet]:
+    def packets(self) -> Iterator[Packet]:
         """The picture's packets in decoding order, as far as they can be read."""
         suspect = None
         try:
@@ -85,17 +96,19 @@ class Video:
                 suspect = packet if packet.is_corrupt else None
                 if suspect is None:
                     yield packet
-        except av.InvalidDataError:
-            self._damaged = True
+        except av.InvalidDataError:  # also how FFmpeg takes the last boundary of a Motion JPEG response
+            self._damaged |= not (self.is_http_body and "mpjpeg" in self.formats)
         except av.FFmpegError as error:
-            raise InputError(f"{self.name}: {_explain(error)}") from None
+            # Without a stated size, a response ends when the server hangs up. FFmpeg calls that an error.
+            if not (error.errno == errno.EIO and self.is_http_body and not self.container.size):
+                raise InputError(f"{self.name}: {explain(error)}") from None
         self._damaged |= suspect is not None
 
-    def decode(self, packets: Iterable[_Packet]) -> Iterator[av.VideoFrame]:
+    def decode(self, packets: Iterable[Packet]) -> Iterator[av.VideoFrame]:
         """Frames in the order that they are shown. A damaged packet costs only its own."""
         for packet in packets:
-            yield from self._decode(packet)
-        yield from self._decode(None)
+            yield from self.decode_packet(packet)
+        yield from self.decode_packet(None)
         self._ended = True
 
     def shots(
@@ -138,7 +151,7 @@ class Video:
         check_size(stream.codec_context.width, stream.codec_context.height, self.name)
         return stream
 
-    def _demux(self) -> Iterator[_Packet]:
+    def _demux(self) -> Iterator[Packet]:
         while True:
             try:
                 yield from self.container.demux()
@@ -146,7 +159,7 @@ class Video:
             except av.error.BlockingIOError:  # how a camera on macOS says that it has no frame yet
                 time.sleep(0.002)
 
-    def _decode(self, packet: "_Packet | None") -> list[av.VideoFrame]:
+    def decode_packet(self, packet: "Packet | None") -> list[av.VideoFrame]:
         try:
             frames = self.stream.codec_context.decode(packet)
         except av.FFmpegError:
@@ -157,7 +170,7 @@ class Video:
 
 
 def _open(address: str, name: str, timeout: float | None = None, **opening: Any) -> InputContainer:
-    began = time.monotonic()
+    began, kind = time.monotonic(), InputError
     try:
         container: InputContainer = av.open(address, timeout=timeout, **opening)
         return container
@@ -165,14 +178,14 @@ def _open(address: str, name: str, timeout: float | None = None, **opening: Any)
         if timeout and time.monotonic() - began >= timeout:  # each protocol has its own error for this
             cause = f"timed out after {timeout:g}s without an answer"
         elif isinstance(error, av.InvalidDataError):
-            cause = "it is not a video, or was cut off before its index was written"
+            kind, cause = NotVideoError, "it is not a video, or was cut off before its index was written"
         elif error.errno == errno.EIO and "://" in address:
-            cause = "cannot connect: the host is unknown, has hung up, or has an untrusted certificate"
+            kind, cause = NoConnectionError, "cannot connect: the host is unknown, or has hung up"
         else:
-            cause = _explain(error)
-    raise InputError(f"{name}: {cause}")  # outside the handler, so that no traceback reaches the address
+            cause = explain(error)
+    raise kind(f"{name}: {cause}")  # outside the handler, so that no traceback reaches the address
 
 
-def _explain(error: av.FFmpegError) -> str:
+def explain(error: av.FFmpegError) -> str:
     """The cause alone: the error's own text repeats the address."""
     return "timed out waiting for data" if isinstance(error, av.ExitError) else str(error.strerror)

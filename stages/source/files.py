@@ -6,9 +6,8 @@ from pathlib import Path
 
 from haartrack.errors import InputError
 from haartrack.stage import Blank, private_bytes
-from haartrack.stages.source.addresses import redact
+from haartrack.stages.source.addresses import is_pipe, redact
 from haartrack.stages.source.images import image_frames, list_images
-from haartrack.stages.source.params import IMAGE_RATE
 from haartrack.stages.source.span import Span
 from haartrack.values import Frame
 
@@ -18,28 +17,31 @@ def read_frames(
     start: int | str | None = None,
     end: int | str | None = None,
     *,
-    rate: float = IMAGE_RATE,
+    rate: float | None = None,
     threads: int = 1,
     blank: Blank = private_bytes,
 ) -> Generator[Frame, None, None]:
     """The frames of a video file, a folder of images or a glob, as upright BGR bytes.
 
-    `start` and `end` are frames (120) or times ("4.5s"); the frame at `end` is not read. `rate` gives
-    images their times. With one thread, nothing is decoded until it is asked for; 0 takes every core.
-    `blank` gives the memory for a video's pictures.
+    `start` and `end` are frames (120) or times ("4.5s"); the frame at `end` is not read. `rate` sets the
+    frames' times, in place of the file's own. With one thread, nothing is decoded until it is asked for; 0
+    takes every core. `blank` gives the memory for a video's pictures.
     """
-    path, span, name = Path(path), Span.parse(start, end), redact(path)
-    if images := list_images(path):
+    path, span, name = Path(path), Span.parse(start, end).at_rate(rate), redact(path)
+    if not is_pipe(path) and (images := list_images(path)):
         return image_frames(images, name, span, rate)
     if path.is_dir():
         inner = next((child for child in sorted(path.iterdir()) if child.is_dir()), None)
         raise InputError(f"{name} holds no images" + (f"; did you mean {inner}?" if inner else ""))
     if not path.exists():
-        raise InputError(f"{name}: there is no such file or folder, and no image matches it")
-    return _video_frames(path, span, threads, blank)
+        advice = "; a stream's address begins with a scheme, such as rtsp://" * (name != str(path))
+        raise InputError(f"{name}: there is no such file or folder, and no image matches it{advice}")
+    return _video_frames(path, span, rate, threads, blank)
 
 
-def _video_frames(path: Path, span: Span, threads: int, blank: Blank) -> Generator[Frame, None, None]:
+def _video_frames(
+    path: Path, span: Span, rate: float | None, threads: int, blank: Blank
+) -> Generator[Frame, None, None]:
     from haartrack.stages.source.converting import Converter
     from haartrack.stages.source.decoding import Video
     from haartrack.stages.source.skipping import shots_near
@@ -49,5 +51,5 @@ def _video_frames(path: Path, span: Span, threads: int, blank: Blank) -> Generat
         total = span.count(video.length, video.rate) if video.length else None
         shots = shots_near(span.start, video, path) if path.is_file() else video.shots()
         for index, time, picture in span.select(shots, video.name):
-            yield Frame(convert(picture), index, time, total=total)
+            yield Frame(convert(picture), index, index / rate if rate else time, total=total)
         video.report_damage()

@@ -1,26 +1,34 @@
-"""Image sequences: a folder, a glob or one picture."""
+"""Image sequences: a folder, a glob or one file, with every page of each."""
 
 import glob
 import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Generator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, count, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from haartrack.errors import InputError
 from haartrack.pixels import Pixels
 from haartrack.stages.source.addresses import redact
+from haartrack.stages.source.animations import animation_images, animation_times
 from haartrack.stages.source.span import Shot, Span
+from haartrack.stages.source.stacks import Stack, read_stack
 from haartrack.values import Bytes, Frame
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = frozenset(f".{name}" for name in "bmp jp2 jpeg jpg pbm pgm png pnm ppm tif tiff webp".split())  # noqa: SIM905
+IMAGE_RATE = 30.0  # frames a second, for images that state none
+_SUFFIXES = "apng bmp btf jp2 jpeg jpg pbm pgm png pnm ppm tf8 tif tiff webp"
+SUFFIXES = frozenset(f".{name}" for name in _SUFFIXES.split())
 
 
 def list_images(path: str | os.PathLike[str]) -> list[Path]:
@@ -42,23 +50,79 @@ def list_images(path: str | os.PathLike[str]) -> list[Path]:
 
 def read_image(path: str | os.PathLike[str], pixels: Pixels | None = None) -> Bytes:
     """One picture as upright BGR bytes. Share one `Pixels` among the frames of a 16-bit sequence."""
+    with _naming_errors(path):
+        return _decode(Path(path).read_bytes(), os.fspath(path), pixels or Pixels())
+
+
+def image_frames(
+    images: Sequence[Path], name: str, span: Span, rate: float | None
+) -> Generator[Frame, None, None]:
+    """Every page of every image. One file by itself keeps its own times, unless a `rate` is given."""
+    files = [_pages(path) for path in images]
+    if len(files) > 1 and (longer := [path for path, it in zip(images, files, strict=True) if it.length > 1]):
+        log.warning("%s: each page of a file such as %s counts as a frame", name, longer[0].name)
+    times = files[0].times if len(files) == 1 and rate is None else None
+    if times is None:
+        rate = rate or IMAGE_RATE
+        span, times = span.at_rate(rate), [number / rate for number in range(sum(it.length for it in files))]
+    total = sum(1 for _ in span.select(map(Shot, count(), times, times), name))
+    pixels = Pixels()
+    for index, time, read in span.select(
+        map(Shot, count(), times, chain.from_iterable(it.pages() for it in files)), name
+    ):
+        yield Frame(read(pixels), index, time, total=total)
+
+
+class _Pages(NamedTuple):
+    """The pictures in one file. Each comes as a function that reads it, so skipping one costs little."""
+
+    length: int
+    times: Sequence[float] | None
+    pages: Callable[[], Iterable[Callable[[Pixels], Bytes]]]
+
+
+def _pages(path: Path) -> _Pages:
+    with _naming_errors(path):
+        if (stack := read_stack(path)) is not None:
+            numbers = range(len(stack.pages))
+            times = [number * stack.interval for number in numbers] if stack.interval else None
+            return _Pages(len(numbers), times, lambda: (partial(_read_page, stack, n) for n in numbers))
+        if (times := animation_times(path)) is not None:
+            return _Pages(len(times), times, lambda: _animation_pages(path))
+    return _Pages(1, None, lambda: [partial(read_image, path)])
+
+
+def _read_page(stack: Stack, number: int, pixels: Pixels) -> Bytes:
+    with _naming_errors(stack.path):
+        return _decode(stack.extract(number), f"{stack.path}, page {number + 1}", pixels)
+
+
+def _animation_pages(path: Path) -> Iterator[Callable[[Pixels], Bytes]]:
+    for image in animation_images(path):
+        yield partial(_to_bgr, image, str(path))
+
+
+def _decode(data: bytes, name: str, pixels: Pixels) -> Bytes:
     try:
-        data = np.fromfile(path, np.uint8)  # OpenCV cannot open every name on Windows
-        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     except cv2.error:
         image = None
     if image is None:
-        raise InputError(f"{path} cannot be decoded as an image")
-    image = (pixels or Pixels()).to_bytes(image, os.fspath(path))
-    return np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image)
+        raise InputError(f"{name} cannot be decoded as an image")
+    return _to_bgr(image, name, pixels)
 
 
-def image_frames(images: Sequence[Path], name: str, span: Span, rate: float) -> Generator[Frame, None, None]:
-    pixels, total = Pixels(), span.count(len(images), rate)
-    for index, time, path in span.select((Shot(n, n / rate, path) for n, path in enumerate(images)), name):
-        yield Frame(read_image(path, pixels), index, time, total=total)
+def _to_bgr(image: ArrayLike, name: str, pixels: Pixels) -> Bytes:
+    levels = pixels.to_bytes(image, name)
+    return np.asarray(cv2.cvtColor(levels, cv2.COLOR_GRAY2BGR) if levels.ndim == 2 else levels)
+
+
+@contextmanager
+def _naming_errors(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
 
 
 def _matches(path: Path) -> list[Path]:
@@ -77,9 +141,9 @@ def _main_sequence(folder: Path, images: list[Path]) -> list[Path]:
     counts = Counter(kinds.values())
     if len(counts) in (1, len(images)):
         return images
-    [(main, count)] = counts.most_common(1)
+    [(main, most)] = counts.most_common(1)
     strays = sorted(image.name for image, kind in kinds.items() if kind != main)
-    if len(strays) >= count:
+    if len(strays) >= most:
         raise InputError(
             f"{folder} holds several sequences; choose by a glob like {main.replace('#', '*')}.*"
         )

@@ -14,8 +14,6 @@ from haartrack.stages.source.images import list_images
 from haartrack.stages.source.span import Span
 from haartrack.values import Box
 
-IMAGE_RATE = 30.0
-
 
 @dataclass(frozen=True)
 class SourceParams:
@@ -25,9 +23,9 @@ class SourceParams:
     keyframes: Path | None = None  # a table of boxes that add, correct and remove targets later
     start: int | str | None = None  # a frame (120) or a time ("4.5s", "1:02.5")
     end: int | str | None = None  # the same; this frame is the first not to be read
-    rate: Annotated[float, Meta(gt=0, le=1e7)] = IMAGE_RATE  # frames per second of an image sequence
+    rate: Annotated[float, Meta(gt=0, le=1e7)] | None = None  # frames a second, in place of the source's own
     threads: Annotated[int, Meta(ge=0, le=64)] = 0  # for decoding; 0 takes every core for large frames
-    live: bool | None = None  # drop frames to keep up; by default, if the stream states no length
+    live: bool | None = None  # drop frames to keep up; by default, for a camera or a broadcast
     timeout: Annotated[float, Meta(gt=0, le=3600)] = 10.0  # seconds of silence that end a connection
     reconnect: Annotated[float, Meta(ge=0)] = 60.0  # seconds to keep trying for a stream that has dropped
     options: dict[str, str | int | float] = field(default_factory=dict, repr=False)  # FFmpeg's, for a stream

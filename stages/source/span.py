@@ -44,7 +44,11 @@ class Moment:
 
     def index_at(self, rate: float) -> float:
         """The first frame that reaches this moment, if frames come at a steady rate."""
-        return self.frame if math.isinf(self.time) else math.ceil((self.time - _ROUNDING) * rate)
+        if math.isinf(self.time):
+            return self.frame
+        return math.ceil(
+            self.time * rate - min(_ROUNDING * rate, 0.5)
+        )  # fast cameras have frames closer than that
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,12 @@ class Span:
         if last.frame <= first.frame < math.inf or last.time <= first.time < math.inf:
             raise InputError(f"end ({last.text}) must come after start ({first.text})")
         return cls(first, last)
+
+    def at_rate(self, rate: float | None) -> Self:
+        """The same span in frames, if a rate is given that overrides the source's own clock."""
+        if rate is None:
+            return self
+        return type(self)(*(Moment(it.text, frame=it.index_at(rate)) for it in (self.start, self.end)))
 
     def select(self, shots: Iterable[Shot[_Picture]], name: str) -> Iterator[Shot[_Picture]]:
         """The shots in the span. There is at least one, or else an error."""

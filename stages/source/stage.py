@@ -4,10 +4,11 @@ import logging
 import threading
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from haartrack.errors import InputError
 from haartrack.stage import Context
-from haartrack.stages.source.addresses import STDIN
+from haartrack.stages.source.addresses import STDIN, is_pipe
 from haartrack.stages.source.files import read_frames
 from haartrack.stages.source.keyframes import Keyframes
 from haartrack.stages.source.params import SourceParams
@@ -29,10 +30,13 @@ class VideoSource:
         self._keyframes = Keyframes(params.keyframes, params.boxes)
         self._closed = threading.Event()
         self._given = 0
-        if params.stream is not None:
+        address: str | Path | None = params.stream
+        if params.live and params.path is not None and is_pipe(params.path):
+            address = params.path
+        if address is not None:
             from haartrack.stages.source.streams import Stream
 
-            stream = Stream(params.stream, params, self._closed, context.blank)
+            stream = Stream(address, params, self._closed, context.blank)
             self._relay = Relay(stream.frames(), lambda: stream.live)
         elif params.path is not None:
             frames = read_frames(
@@ -60,6 +64,8 @@ class VideoSource:
                 self._keyframes.report_unused()
             return None
         self._given += 1
+        if self._params.rate:  # only now, as the relay needs a live stream's real pace
+            frame = replace(frame, time=frame.index / self._params.rate)
         commands = self._keyframes.due(frame)
         return replace(frame, commands=commands) if commands else frame
 

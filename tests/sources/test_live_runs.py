@@ -70,8 +70,8 @@ def test_ctrl_c_while_reconnecting_keeps_the_rows_and_the_password(tmp_path, run
 
 @pytest.mark.slow
 def test_a_piped_recording_gives_a_row_for_every_frame(tmp_path, runner):
-    content = write_video(tmp_path / "a.mkv", 30).read_bytes()
+    content = write_video(tmp_path / "a.mkv", 300, opening={"options": {"live": "1"}}).read_bytes()
     run = start(toy_graph(tmp_path), "-", *runner, stdin=subprocess.PIPE)
     said = run.communicate(content, timeout=60)[0]
     assert run.returncode == 0, said
-    assert [int(row["frame"]) for row in rows(tmp_path)] == list(range(30))
+    assert [int(row["frame"]) for row in rows(tmp_path)] == list(range(300))

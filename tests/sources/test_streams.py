@@ -234,10 +234,12 @@ def test_a_run_stops_while_its_server_is_silent(tmp_path):
 
 
 READ_STDIN = """
-import sys, haartrack
+import sys, time, haartrack
 from support.videos import number_in
 print("ready", flush=True)
-for frame, _ in haartrack.track("-", pipeline=sys.argv[1], live=False if sys.argv[2:] else None):
+for frame, _ in haartrack.track("-", pipeline=sys.argv[1], live=True if sys.argv[2:] else None):
+    assert frame.live == bool(sys.argv[2:])
+    time.sleep(0.02)
     print(number_in(frame.image))
 """
 
@@ -252,9 +254,10 @@ def test_standard_input_is_read_to_its_end(tmp_path):
     everything = [b"ready", *(b"%d" % number for number in range(12))]
     with write_video(tmp_path / "a.mp4").open("rb") as file:  # its index is at the end, so this must seek
         assert read_stdin(tmp_path, file).communicate()[0].split() == everything
-    content = write_video(tmp_path / "a.ts").read_bytes()
-    assert read_stdin(tmp_path, subprocess.PIPE, "recorded").communicate(content)[0].split() == everything
-    live = read_stdin(tmp_path, subprocess.PIPE).communicate(content)[0].split()
+    for name in ("a.ts", "a.h264"):
+        content = write_video(tmp_path / name).read_bytes()
+        assert read_stdin(tmp_path, subprocess.PIPE).communicate(content)[0].split() == everything
+    live = read_stdin(tmp_path, subprocess.PIPE, "live").communicate(content)[0].split()
     assert (live[1], live[-1]) == (b"0", b"11")
     with pytest.raises(InputError, match="only once"):
         first_frame(SourceParams(stream="-"))

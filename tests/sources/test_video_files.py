@@ -120,8 +120,10 @@ def test_a_late_start_is_exact_and_decodes_little(tmp_path, monkeypatch, caplog,
     path = write_video(tmp_path / name, 300, codec, stamps=stamps, **options)
     whole = [(frame.index, frame.time, frame.image.tobytes()) for frame in read_frames(path)]
     decoded = []
-    decode = Video._decode
-    monkeypatch.setattr(Video, "_decode", lambda video, packet: decoded.append(1) or decode(video, packet))
+    decode = Video.decode_packet
+    monkeypatch.setattr(
+        Video, "decode_packet", lambda video, packet: decoded.append(1) or decode(video, packet)
+    )
     for start in (239, 240, 241, 258, 299):
         for given in (start, f"{stamps[start] / 1000}s"):
             decoded.clear()

@@ -1,12 +1,12 @@
 """Look at the first frame before a run starts: to refuse bad boxes early, or to let the user draw some."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from haartrack.errors import InputError
 from haartrack.graph import Graph
 from haartrack.roster import Roster
 from haartrack.stages.source import SourceParams, first_frame
+from haartrack.stages.source.addresses import is_pipe
 from haartrack.tools.cli.picker import ADVICE, pick_boxes
 from haartrack.values import Command
 
@@ -19,21 +19,14 @@ def settle_targets(graph: Graph, may_come_later: bool) -> Graph:
     if params.path is None and params.stream is None:
         raise InputError("no video was given: haartrack run SOURCE --box X,Y,W,H")
     # Looking would use up a pipe, and cost a stream a second connection.
-    is_pipe = params.path is not None and _is_pipe(params.path)
+    piped = params.path is not None and is_pipe(params.path)
     if params.boxes or params.keyframes or may_come_later:
-        if params.path and not is_pipe:  # the run would refuse the same, but only after compiling
+        if params.path and not piped:  # the run would refuse the same, but only after compiling
             frame, roster = first_frame(params), Roster()
             for box in params.boxes:
                 roster.admit(Command(box), frame)
         return graph
-    if is_pipe or params.stream == "-":
+    if piped or params.stream == "-":
         raise InputError(f"a pipe can be read only once: {ADVICE}")
     params = replace(params, boxes=tuple(pick_boxes(first_frame(params).image)))
     return replace(graph, nodes={**graph.nodes, graph.source.name: replace(graph.source, params=params)})
-
-
-def _is_pipe(path: Path) -> bool:
-    try:
-        return path.is_fifo() or path.is_char_device()
-    except OSError:  # the source explains a bad name
-        return False
