@@ -1,6 +1,7 @@
 """Image sequences: a folder, a glob or one file, with every page of each."""
 
 import glob
+import errno
 import logging
 import os
 import re
@@ -36,7 +37,7 @@ def list_images(path: str | os.PathLike[str]) -> list[Path]:
     path = Path(path)
     try:
         is_folder = path.is_dir()
-        found = list(path.iterdir()) if is_folder else [path] if path.exists() else _matches(path)
+        found = list(path.iterdir()) if is_folder else [path] if _exists(path) else _matches(path)
     except OSError as error:
         raise InputError(f"{redact(path)}: {error.strerror}") from None
     # Names with a leading dot are hidden: macOS puts a `._1.jpg` beside each `1.jpg`.
@@ -123,6 +124,17 @@ def _naming_errors(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _exists(path: Path) -> bool:
+    """Raises if the system cannot tell. From Python 3.14, `Path.exists` answers False instead."""
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        if getattr(error, "errno", None) in (errno.EACCES, errno.ENAMETOOLONG):
+            raise
+        return False
+    return True
 
 
 def _matches(path: Path) -> list[Path]:
