@@ -30,11 +30,12 @@ _ALIASES = {
     }.items()
     for alias in aliases.split()
 }
-_OPTIONAL = ("id", "w", "h", "x2", "y2", "label", "state", "score")
+_OPTIONAL = ("id", "w", "h", "x2", "y2", "label", "state", "score", "hidden")
 # MOTChallenge's files have no header, and count frames, ids and pixels from 1.
 _MOT = ("frame", "id", "x", "y", "w", "h", "score", "mot", "-", "-")
 _STATES = [state.value for state in State]
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[-+=@])")  # what the CSV writer puts before such a label
+_FRACTION = re.compile(r"0?[.,]\d")
 _MOST_LISTED = 5
 
 
@@ -58,6 +59,7 @@ def read_entries(path: Path) -> list[Entry]:
         entries = _mark_guesses(path, entries)
     else:
         entries = [entry for entry in entries if not _is_lost(entry.row)]
+        _warn_of_scores(path, entries)
     if not entries:
         raise InputError(f"{path} has no boxes")
     if "id" not in rows[0].cells and len({entry.frame for entry in entries}) > 1:
@@ -80,7 +82,20 @@ def _is_tracker_output(entries: Sequence[Entry]) -> bool:
     """In MOTChallenge's ground truth, every score is 0 or 1."""
     if entries and entries[0].is_mot:
         return any(0 < (_score(entry.row) or 0) < 1 for entry in entries)
-    return bool(entries) and {"score", "state"} <= entries[0].row.cells.keys()
+    columns = entries[0].row.cells if entries else {}
+    return "score" in columns and ("state" in columns or "hidden" in columns)
+
+
+def _warn_of_scores(path: Path, entries: Sequence[Entry]) -> None:
+    """Scored boxes that follow one target may be a detector's corrections, or a tracker's guesses."""
+    scored = [entry.command.target for entry in entries if _FRACTION.match(entry.row.text("score"))]
+    targets = [target for target in scored if target is not None]
+    if len(set(targets)) < len(targets):
+        log.warning(
+            "%s has scores but no state column, so every row is applied as a certain box. "
+            "If they are a tracker's guesses, add that column; if not, delete the scores",
+            path,
+        )
 
 
 def _mark_guesses(path: Path, entries: Sequence[Entry]) -> list[Entry]:

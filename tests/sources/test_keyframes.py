@@ -11,7 +11,7 @@ from haartrack.stages.source.keyframes import Keyframes
 from haartrack.tools.scene import Scene
 from haartrack.values import Box, Command, Frame, State
 from support.toys import square_at
-from support.videos import toy_graph, write_video
+from support.videos import picture, toy_graph, write_video
 
 IMAGE = np.zeros((100, 200, 3), np.uint8)
 A, B = Box(10, 20, 30.5, 40), Box(50, 5, 8, 9)
@@ -129,6 +129,9 @@ def test_corners_get_one_message_through_a_run(tmp_path, caplog):
         list(haartrack.track(video, pipeline=graph, **given))
         [message] = caplog.messages
         assert message.endswith("if those are corners, give 100,50,20,20")
+    caplog.clear()
+    haartrack.Tracker(graph).init(picture(0), (100, 50, 120, 70))
+    assert caplog.messages == ["target 0: " + message.partition("line 2: ")[2]]
 
 
 def guess(frame):
@@ -192,6 +195,13 @@ def test_a_changed_row_that_looks_like_a_guess_is_asked_about(tmp_path, caplog):
     text = edited(tracks(), ROW, "50.5,20.75,30.5,40.25,0.8")
     assert commands(tmp_path, text) == {0: (Command(A, 0),)}
     assert caplog.messages[0].endswith("clear its score (did you change line 5?)")
+
+
+def test_guesses_do_not_silently_become_certain_when_columns_are_deleted(tmp_path, caplog):
+    text = tracks().replace(",state", "").replace(",tracked", "")
+    assert commands(tmp_path, text) == {0: (Command(A, 0),)}
+    assert len(commands(tmp_path, text.replace("hidden", "other"))) == 8
+    assert "every row is applied as a certain box" in caplog.messages[-1]
 
 
 def test_a_runs_tracks_repeat_its_additions_and_removals_from_any_start(tmp_path):
