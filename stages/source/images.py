@@ -1,7 +1,7 @@
 """Image sequences: a folder, a glob or one file, with every page of each."""
 
-import glob
 import errno
+import glob
 import logging
 import os
 import re
