@@ -26,7 +26,7 @@ const state = {
   silence: 0, // seconds without a frame, once that is too long
   stalled: null, // the stage that holds the run up
   refusal: "",
-  paced: true,
+  paced: null, // as the server last said
   picture: null,
   report: null,
   drafts: [], // each a target (null for a new one), a box (null to remove it) and a label
@@ -49,6 +49,8 @@ const link = new Link({
   },
   onUpdate(update, bitmap) {
     const { phase, over, failure, silence, stalled, paced, picture, report } = update;
+    // Only on a change, or an update that was already on its way would undo the user's click.
+    if (paced !== state.paced) byId("rush").checked = !paced;
     Object.assign(state, { phase, over, failure, silence, stalled, paced, online: !update.last });
     if (update.last && phase === "finishing") setTimeout(stopAwaitingOutcome, OUTCOME_DUE);
     if (update.accepted) state.drafts = unsent();
@@ -173,7 +175,6 @@ function render() {
   byId("play").disabled = !canSteer() || (phase === "waiting" && !drafts.length);
   byId("step").disabled = byId("rush").disabled = !canSteer();
   byId("add").disabled = !canEdit();
-  byId("rush").checked = !state.paced;
   byId("rush").parentNode.hidden = Boolean(picture?.live); // a live source sets its own pace
   byId("stop").disabled = !state.online;
   byId("stop").hidden = isOver() || Boolean(state.report?.attached);
@@ -190,10 +191,7 @@ function render() {
 byId("play").onclick = () => (state.phase === "running" ? link.send({ do: "pause" }) : play());
 byId("step").onclick = () => (state.phase === "running" ? link.send({ do: "pause" }) : play(true));
 byId("add").onclick = () => begin(null, screen.middle()).node.focus();
-byId("rush").onchange = ({ target }) => {
-  state.paced = !target.checked;
-  link.send({ do: "pace", on: state.paced });
-};
+byId("rush").onchange = ({ target }) => link.send({ do: "pace", on: !target.checked });
 byId("stop").onclick = () => confirm("End the run here? The results so far are kept.") && sendWithEdits({ do: "stop" });
 byId("close").onclick = () => {
   link.send({ do: "close" });
