@@ -102,7 +102,11 @@ class Bench:
                 for delay in (0, SLOW_SINK):
                     camera = loopback.Broadcast(clip)
                     with self._serving(camera, kind) as url:
-                        rows = self._timed(run, {"source.stream": url, "source.end": len(self.scene)}, delay)
+                        rows = self._timed(
+                            run,
+                            {"source.stream": url, "source.live": True, "source.end": len(self.scene)},
+                            delay,
+                        )
                     laps = range(numbers[int(rows[0, 1])], len(camera.sent), len(self.scene))
                     joined = max(tick for tick in laps if camera.sent[tick] < rows[0, 2])
                     indices, _, done = rows[int(SETTLING * len(rows)) :].T

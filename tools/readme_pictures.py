@@ -40,7 +40,7 @@ def film(page: Page, scene: Scene, screenshot: Path) -> Iterator[Image.Image]:
 
     most_hidden = max(range(len(scene)), key=scene.hidden)
     pictured = False
-    for index in range(len(scene)):
+    for index in range(1, len(scene)):
         page.locator("#step").dispatch_event("click")
         page.locator("#position", has_text=f"frame {index} ").wait_for()
         if index % _STRIDE == 0:

@@ -1,5 +1,6 @@
 """Read frames on a thread of their own, so that decoding overlaps tracking and a live source never queues."""
 
+import contextvars
 import math
 import threading
 import time
@@ -25,7 +26,11 @@ class Relay:
         self._failure: Exception | None = None
         self._closed = False
         # A daemon, because nothing can wake a read from a silent pipe.
-        self._thread = threading.Thread(target=self._read, name="haartrack-source", daemon=True)
+        # It gets the caller's context, so that `batch` can tell whose warnings it logs.
+        in_context = contextvars.copy_context().run
+        self._thread = threading.Thread(
+            target=in_context, args=(self._read,), name="haartrack-source", daemon=True
+        )
 
     def take(self, timeout: float) -> Frame | None:
         """The next frame, or None at the end. Raises BlockingIOError if there is none in time."""

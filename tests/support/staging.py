@@ -45,6 +45,8 @@ class Rows:
     kept: list = field(default_factory=list)
 
     def step(self, frame: Frame, tracks: PerTarget[Track]) -> None:
+        if frame.preview:
+            return
         self.kept.append((frame, tracks))
         if not self.params.hoard:
             self._write()

@@ -3,9 +3,9 @@
 import copy
 import logging
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -20,6 +20,7 @@ from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.tools.batch.manifest import Video
 
 _MAX_WARNINGS = 100
+_collector: ContextVar[logging.Handler | None] = ContextVar("collector", default=None)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def track_video(video: Video, method: Method) -> Tracked:
     # Dask clears its own folder after a worker that was killed.
     with (
         tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch,
-        _warnings(video.source) as records,
+        _warnings() as records,
     ):
         path, frames = Path(scratch, "tracks"), 0
         with (
@@ -70,20 +71,15 @@ def track_video(video: Video, method: Method) -> Tracked:
 
 
 @contextmanager
-def _warnings(source: Path) -> Iterator[list[logging.LogRecord]]:
+def _warnings() -> Iterator[list[logging.LogRecord]]:
     """What is logged about one video, such as that it is cut short: nobody reads a worker's log.
 
-    A worker may track several videos at once, each on a thread of its own. The source reads on yet another
-    thread, whose warnings name the video.
+    A worker may track several videos at once, so each has a context of its own.
     """
-    handler, thread = BufferingHandler(_MAX_WARNINGS + 1), threading.get_ident()
-
-    def wanted(record: logging.LogRecord) -> bool:
-        ours = record.thread == thread or str(source) in map(str, record.args or ())
-        return ours and len(handler.buffer) < _MAX_WARNINGS
-
+    handler = BufferingHandler(_MAX_WARNINGS + 1)
     handler.setLevel(logging.WARNING)
-    handler.addFilter(wanted)
+    handler.addFilter(lambda _: _collector.get() is handler and len(handler.buffer) < _MAX_WARNINGS)
+    _collector.set(handler)
     logger = logging.getLogger("haartrack")
     logger.addHandler(handler)
     try:

@@ -42,7 +42,7 @@ def sinks(setup: Setup) -> Findings:
         "--record": ["--record", recording],
         "--record --draw": ["--record", recording, "--draw"],
         "--view": ["--view", "--set", "view.pace=false"],
-        "--web": ["--web", 0, "--set", "web.pace=false"],
+        "--web": ["--web", 0, "--set", "web.pace=false", "--set", "web.keep=false"],
     }
     for name, options in (tables | pictures).items():
         row = {"sink": name}
