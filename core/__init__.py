@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from haartrack.api.subscriber import subscribe as subscribe
+    from haartrack.api.tracker import MultiTracker as MultiTracker
+    from haartrack.api.tracker import Tracker as Tracker
+    from haartrack.api.video import track as track
     from haartrack.errors import HaartrackError as HaartrackError
-    from haartrack.subscriber import subscribe as subscribe
-    from haartrack.tracker import MultiTracker as MultiTracker
-    from haartrack.tracker import Tracker as Tracker
-    from haartrack.tracking import track as track
     from haartrack.values import Box as Box
     from haartrack.values import Frame as Frame
     from haartrack.values import State as State
@@ -19,12 +19,12 @@ _HOMES = {
     "Box": "values",
     "Frame": "values",
     "HaartrackError": "errors",
-    "MultiTracker": "tracker",
+    "MultiTracker": "api.tracker",
     "State": "values",
     "Track": "values",
-    "Tracker": "tracker",
-    "subscribe": "subscriber",
-    "track": "tracking",
+    "Tracker": "api.tracker",
+    "subscribe": "api.subscriber",
+    "track": "api.video",
 }
 __all__ = list(_HOMES)
 

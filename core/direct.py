@@ -6,14 +6,14 @@ from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
 
-from haartrack.calls import Call, Chain, close_stage
 from haartrack.errors import blame
-from haartrack.feed import Feed
 from haartrack.graph import Graph
 from haartrack.graph.outputs import guard_outputs
 from haartrack.jit import load_kernels
+from haartrack.runtime.chain import StageCall, StageChain, close_stage
+from haartrack.runtime.feed import FrameFeed
+from haartrack.runtime.stalls import watching
 from haartrack.stage import Send
-from haartrack.stalls import watching
 from haartrack.values import Frame, PerTarget, Request, Track
 
 
@@ -22,7 +22,7 @@ class Pipeline:
 
     def __init__(self, graph: Graph, seed: int, send: Send | None = None) -> None:
         nodes = [node for node in graph.nodes.values() if node is not graph.source]
-        self._chain = Chain((Call.of(node), node.build(seed, send)) for node in nodes)
+        self._chain = StageChain((StageCall.of(node), node.build(seed, send)) for node in nodes)
         self._frames, self._results = str(graph.frames), str(graph.results)
         delayed = {edge.key: edge for node in nodes for edge in node.inputs.values() if edge.delay}
         self._lines = [
@@ -76,7 +76,7 @@ def _steps(
     source = graph.source.build(seed, requests.put)
     try:
         with closing(Pipeline(graph, seed, requests.put)) as pipeline, watching(pipeline.progress, on_stall):
-            feed = Feed(source.step, requests)
+            feed = FrameFeed(source.step, requests)
             while True:
                 with blame(name):
                     frame = feed.next_step()

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from haartrack.errors import InputError
-from haartrack.files import check_writable, is_stdout
 from haartrack.graph.model import Graph
+from haartrack.io.files import check_writable, is_stdout
 from haartrack.protocols import LimitsTargets, ReadsVideo
 
 _STDIN, _STDOUT = 0, 1

@@ -1,8 +1,6 @@
 """Run a graph with a process for each stage, wired by ZeroMQ. docs/distributed.md is the manual."""
 
-from haartrack.processes.control import current_status, list_runs, run_status, send_request
-from haartrack.processes.folder import SUPPORTED
-from haartrack.processes.launcher import run_processes
+from haartrack.processes.client import current_status, list_runs, run_status, send_request
 from haartrack.processes.reports import (
     Progress,
     RunOptions,
@@ -12,6 +10,8 @@ from haartrack.processes.reports import (
     StageTimes,
     WorkerStatus,
 )
+from haartrack.processes.run_folder import SUPPORTED
+from haartrack.processes.supervisor.launcher import run_processes
 
 __all__ = [
     "SUPPORTED",

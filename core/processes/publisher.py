@@ -12,14 +12,14 @@ import zmq
 from msgspec import structs
 
 from haartrack.errors import HaartrackError, InputError, suggest
-from haartrack.processes import messages, sockets
-from haartrack.processes.arena import Reader
-from haartrack.processes.catalogue import type_name
-from haartrack.processes.codec import MAX_REQUEST_BYTES, edge_decoder
-from haartrack.processes.envelope import open_parcels, unseal_taps
-from haartrack.processes.layout import PUBLISHER_READER
-from haartrack.processes.messages import MAX_CREDIT, Message, decode, encode
-from haartrack.processes.station import Station
+from haartrack.processes.node.process import Station
+from haartrack.processes.topology import PUBLISHER_READER
+from haartrack.processes.wire import messages, sockets
+from haartrack.processes.wire.codec import MAX_REQUEST_BYTES, edge_decoder
+from haartrack.processes.wire.messages import MAX_CREDIT, Message, decode, encode
+from haartrack.processes.wire.registry import type_name
+from haartrack.processes.wire.shared_memory import Reader
+from haartrack.processes.wire.step_messages import open_parcels, unseal_taps
 
 MAX_SUBSCRIBERS = 64
 MAX_QUEUED_BYTES = 1 << 26  # for one subscriber; a single update may be larger

@@ -3,7 +3,7 @@
 from haartrack.values.arrays import Bools, Bytes, Doubles, Floats, Ints, PerTarget, Shorts
 from haartrack.values.box import Box
 from haartrack.values.frames import Command, Frame, Playback, Request
-from haartrack.values.particles import NO_SCOUT, Model, Particles, Scores, Windows
+from haartrack.values.particles import NO_SCOUT, Model, Particles, Proposal, Scores, Windows
 from haartrack.values.tracks import State, Track
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Particles",
     "PerTarget",
     "Playback",
+    "Proposal",
     "Request",
     "Scores",
     "Shorts",

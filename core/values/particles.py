@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from haartrack.values.arrays import Bytes, Doubles, Floats, Ints
+from haartrack.values.arrays import Bytes, Doubles, Floats, Ints, PerTarget
 from haartrack.values.box import Box
 
 NO_SCOUT = -1
@@ -28,6 +29,13 @@ class Particles:
 
     boxes: Floats  # (N, 4): centre x, centre y, width, height in frame pixels, sides along the window's axes
     window: Ints  # (N,): the window that each is scored in
+
+
+class Proposal(NamedTuple):
+    """The two outputs of a particle stage."""
+
+    particles: PerTarget[Particles]
+    windows: PerTarget[Windows]
 
 
 @dataclass(frozen=True, slots=True)

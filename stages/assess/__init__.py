@@ -9,11 +9,10 @@ from haartrack.stages.assess.candidates import Inputs
 from haartrack.stages.assess.follower import Follower
 from haartrack.stages.assess.rivalry import introduce, share_out
 from haartrack.stages.assess.startup import Startup
-from haartrack.stages.delays import LEARNT
-from haartrack.stages.kernels.colours import COLOUR_BINS
+from haartrack.stages.common.colours import COLOUR_BINS
+from haartrack.stages.common.values import LEARNT, Belief, Integrals, LatticeModel, Looks
 from haartrack.stages.kernels.vectors import LANES
 from haartrack.values import Particles, PerTarget, Scores, Windows
-from haartrack.values.appearance import Belief, Integrals, LatticeModel, Looks
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from haartrack.jit import Doubles1, Doubles2, Floats2, Floats3, inline, kernel
-from haartrack.stages.kernels.lattice import COLOUR, DIRECTIONS, turning
+from haartrack.stages.common.lattice import COLOUR, DIRECTIONS, turning
+from haartrack.stages.common.values import MARGIN
 from haartrack.stages.kernels.vectors import LANES, Vector, load, splat, total
 from haartrack.values import Doubles, Floats
-from haartrack.values.appearance import MARGIN
 
 SHARES = np.array([[1.0] * DIRECTIONS + [0.4] * (LANES - DIRECTIONS)], np.float32)  # edges place a box best
 _FOCUS = 2.0  # how fast a cell's weight falls towards the rim, which is as much background as target

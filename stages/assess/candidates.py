@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from haartrack.stages.assess.clusters import find_peaks
-from haartrack.stages.kernels.colours import count_colours
-from haartrack.stages.kernels.lattice import CELL, MIDDLE, sample_view, to_pose
+from haartrack.stages.common.colours import count_colours
+from haartrack.stages.common.lattice import CELL, MIDDLE, sample_view, to_pose
+from haartrack.stages.common.values import MARGIN, Integrals, LatticeModel, Looks, Pose
 from haartrack.values import Box, Floats, Particles, Scores
-from haartrack.values.appearance import MARGIN, Integrals, LatticeModel, Looks, Pose
 
 _FAR = 0.37  # the share of its score that a cluster loses far from the expected place
 _REACH = 0.9  # the spread of that loss, in target sides

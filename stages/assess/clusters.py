@@ -3,9 +3,9 @@
 import numpy as np
 
 from haartrack.jit import Doubles3, Floats1, Floats2, Floats3, Floats4, Ints1, inline, kernel
-from haartrack.stages.kernels.lattice import CELL, score_at, to_bins
+from haartrack.stages.common.lattice import CELL, score_at, to_bins
+from haartrack.stages.common.values import LASTING, RECENT
 from haartrack.values import Doubles
-from haartrack.values.appearance import LASTING, RECENT
 
 _RADIUS = 0.45  # of a cluster, in target sides
 _FAINT = 0.4  # a cluster with less of the best one's score is neither target, rival nor threat

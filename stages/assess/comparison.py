@@ -6,9 +6,9 @@ import numpy as np
 
 from haartrack.jit import Floats2, Floats3, Floats4, inline, kernel
 from haartrack.stages.assess.alignment import SHARES, cell_weights, mean_cell
-from haartrack.stages.kernels.colours import likeness
+from haartrack.stages.common.colours import likeness
+from haartrack.stages.common.values import LASTING, RECENT
 from haartrack.stages.kernels.vectors import load, splat, total
-from haartrack.values.appearance import LASTING, RECENT
 
 
 class Likeness(NamedTuple):

@@ -11,10 +11,10 @@ from haartrack.stages.assess.comparison import Likeness, compare
 from haartrack.stages.assess.evidence import Cues, Judge, confidence, familiarity
 from haartrack.stages.assess.scout import Scout
 from haartrack.stages.assess.shaping import Shaper, nudge
-from haartrack.stages.kernels.colours import chance_map
-from haartrack.stages.kernels.lattice import COLOUR, MIDDLE, lattice_shape
+from haartrack.stages.common.colours import chance_map
+from haartrack.stages.common.lattice import COLOUR, MIDDLE, lattice_shape
+from haartrack.stages.common.values import LASTING, RECENT, Belief, Integrals, Leads, Pose
 from haartrack.values import Box, Floats
-from haartrack.values.appearance import LASTING, RECENT, Belief, Integrals, Leads, Pose
 
 _SAME = 0.4  # the overlap at which two boxes are taken for one thing
 _TOLD = 0.57  # the share of a candidate under better ones, at which it is nothing new

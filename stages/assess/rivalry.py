@@ -6,8 +6,8 @@ import numpy as np
 
 from haartrack.stages.assess.candidates import Inputs, find_candidates
 from haartrack.stages.assess.follower import Follower
+from haartrack.stages.common.values import Belief
 from haartrack.values import NO_SCOUT, Box, PerTarget
-from haartrack.values.appearance import Belief
 
 _TAKEN = 0.5  # the overlap at which two targets would be on one object
 _TOUCHING = 0.05  # the share of a box under another

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from haartrack.values.appearance import Pose
+from haartrack.stages.common.values import Pose
 
 # All of these are in units of `Likeness.lasting`.
 _DOUBTFUL = 0.6  # a box that stays below this may have slipped, so a scout goes out

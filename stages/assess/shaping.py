@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from haartrack.stages.assess.alignment import Fit
+from haartrack.stages.common.values import Pose
 from haartrack.values import Box
-from haartrack.values.appearance import Pose
 
 _SMALLEST = 6.0  # pixels on a side, below which a box stops shrinking
 # The shares of a fit's step that are taken, and the most that one frame may change.

@@ -1,11 +1,11 @@
 """Track a new target while its first model is still on a delayed edge."""
 
 from haartrack.stages.assess.candidates import Inputs
+from haartrack.stages.common.values import Belief
 from haartrack.stages.integral import IntegralImage
 from haartrack.stages.reselect.learner import Learner, Lesson, ReselectionParams
 from haartrack.stages.scoring import HaarScoring
 from haartrack.values import Particles, Windows
-from haartrack.values.appearance import Belief
 
 
 class Startup:

@@ -6,12 +6,11 @@ import numpy as np
 
 from haartrack.errors import InputError
 from haartrack.stage import NO_DELAY, DelayLimits
-from haartrack.stages.delays import LEARNT
+from haartrack.stages.common.colours import COLOUR_BINS
+from haartrack.stages.common.lattice import BIN, WINDOW
+from haartrack.stages.common.values import LEARNT, Integrals, Palette
 from haartrack.stages.integral.channels import integrate
-from haartrack.stages.kernels.colours import COLOUR_BINS
-from haartrack.stages.kernels.lattice import BIN, WINDOW
 from haartrack.values import PerTarget, Windows
-from haartrack.values.appearance import Integrals, Palette
 
 _NO_COLOURS = np.zeros((2, COLOUR_BINS), np.float32)
 _PIXELS_PER_BIN = np.array((BIN, BIN, 1.0))

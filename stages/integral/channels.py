@@ -7,11 +7,11 @@ probability that a pixel's colour is the target's.
 import numpy as np
 
 from haartrack.jit import Bytes3, Bytes4, Floats1, Floats2, Floats3, Out, Shorts2, inline, kernel
-from haartrack.stages.kernels.colours import BAND, shade_of
-from haartrack.stages.kernels.lattice import BIN, COLOUR, DIRECTIONS
+from haartrack.stages.common.colours import BAND, shade_of
+from haartrack.stages.common.lattice import BIN, COLOUR, DIRECTIONS
+from haartrack.stages.common.values import LASTING, RECENT
 from haartrack.stages.kernels.vectors import LANES, larger, load, root, splat, store
 from haartrack.values import Floats, Shorts
-from haartrack.values.appearance import LASTING, RECENT
 
 _REACH = np.cos(np.radians(36))  # a gradient counts towards the directions within this angle
 _CONTRAST_RADIUS = 3  # bins over which gradients are normalised

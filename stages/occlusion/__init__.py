@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from haartrack.stages.common.values import Belief
 from haartrack.stages.occlusion.parts import Parts
 from haartrack.values import PerTarget, State, Track
-from haartrack.values.appearance import Belief
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from haartrack.jit import Bools1, Floats1, Floats2, Floats3, Out, inline, kernel
+from haartrack.stages.common.lattice import COLOUR, DIRECTIONS, RIM
 from haartrack.stages.kernels import lnmf
-from haartrack.stages.kernels.lattice import COLOUR, DIRECTIONS, RIM
 from haartrack.stages.kernels.vectors import LANES, Vector, load, splat, store, total
 from haartrack.values import Bools, Floats
 

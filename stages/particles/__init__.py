@@ -1,19 +1,19 @@
 """The particle propagation stage."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
 
 from haartrack.stage import ONE_STEP, Context, DelayLimits
-from haartrack.stages.kernels.lattice import WINDOW, lattice_shape, window_stride
+from haartrack.stages.common.lattice import WINDOW, lattice_shape, window_stride
+from haartrack.stages.common.values import Belief, Pose
 from haartrack.stages.kernels.windows import Affine, cut_windows, window_affine
 from haartrack.stages.particles.motion import Motion
 from haartrack.stages.particles.scatter import scatter
 from haartrack.stages.particles.search import Search
-from haartrack.values import NO_SCOUT, Box, Doubles, Frame, Particles, PerTarget, Scores, Windows
-from haartrack.values.appearance import Belief, Pose
+from haartrack.values import NO_SCOUT, Box, Doubles, Frame, Particles, PerTarget, Proposal, Scores, Windows
 
 _NO_PARTICLES = Particles(np.empty((0, 4), np.float32), np.empty(0, np.int32))
 _NO_SCORES = np.empty(0, np.float32)
@@ -25,11 +25,6 @@ class PropagationParams:
     inertia: Annotated[float, Meta(ge=0, le=1)] = 0.6  # higher smooths the velocity but follows turns later
     search: bool = True  # sweep the frame for a lost target
     scout: bool = True  # seek its lasting look, while the box no longer resembles that
-
-
-class Proposal(NamedTuple):
-    particles: PerTarget[Particles]
-    windows: PerTarget[Windows]
 
 
 @dataclass

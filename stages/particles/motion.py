@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from haartrack.stages.common.values import Belief, Pose
 from haartrack.values import Box
-from haartrack.values.appearance import Belief, Pose
 
 _AHEAD = 0.7  # the share of the velocity that is believed
 _COAST = 3  # frames for which a lost target is taken to move on

@@ -3,10 +3,10 @@
 import numpy as np
 
 from haartrack.jit import Doubles1, Doubles2, Doubles3, Floats1, Floats2, Out, inline, kernel
-from haartrack.stages.kernels.lattice import BIN, CELL, WINDOW
+from haartrack.stages.common.lattice import BIN, CELL, WINDOW
+from haartrack.stages.common.values import MARGIN
 from haartrack.stages.kernels.resampling import draw_parents
 from haartrack.values import Floats, Ints
-from haartrack.values.appearance import MARGIN
 
 # Multiples of these irrational numbers fill four dimensions evenly.
 _STEPS = np.array((0.7548776662466927, 0.5698402909980532, 0.4142135623730951, 0.2360679774997897))

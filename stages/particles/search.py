@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from haartrack.stages.kernels.lattice import WINDOW, window_stride
+from haartrack.stages.common.lattice import WINDOW, window_stride
+from haartrack.stages.common.values import Belief, Pose
 from haartrack.values import Box, Doubles
-from haartrack.values.appearance import Belief, Pose
 
 _SEEN = 0.7 * WINDOW  # the side of the part of a window in which a whole target fits
 _NEAR = 9  # tiles that count as the neighbourhood of the last place

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stages.common.values import Belief, Integrals, LatticeModel, Looks, Palette
 from haartrack.stages.reselect.learner import Learner, ReselectionParams
 from haartrack.values import PerTarget, Track
-from haartrack.values.appearance import Belief, Integrals, LatticeModel, Looks, Palette
 
 
 class Learnt(NamedTuple):

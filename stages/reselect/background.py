@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from haartrack.jit import Floats2, Floats3, Out, inline, kernel
-from haartrack.stages.kernels.lattice import CELL
+from haartrack.stages.common.lattice import CELL
 from haartrack.stages.kernels.vectors import LANES, load, splat, store
 from haartrack.values import Floats
 

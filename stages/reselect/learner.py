@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
-from haartrack.stages.kernels.lattice import COLOUR, RIM, fold, hidden_cells
+from haartrack.stages.common.lattice import COLOUR, RIM, fold, hidden_cells
+from haartrack.stages.common.values import LASTING, RECENT, Belief, Integrals, LatticeModel, Looks, Palette
 from haartrack.stages.reselect.memory import Memory
 from haartrack.stages.reselect.selection import Selection
 from haartrack.values import Bools
-from haartrack.values.appearance import LASTING, RECENT, Belief, Integrals, LatticeModel, Looks, Palette
 
 Lesson: TypeAlias = tuple[LatticeModel, Looks, Palette]
 

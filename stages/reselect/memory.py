@@ -3,11 +3,11 @@
 import numpy as np
 
 from haartrack.jit import Bools2, Floats2, Floats3, Floats4, Out, kernel
-from haartrack.stages.kernels.colours import chance
-from haartrack.stages.kernels.lattice import hidden_cells
+from haartrack.stages.common.colours import chance
+from haartrack.stages.common.lattice import hidden_cells
+from haartrack.stages.common.values import LASTING, RECENT, Belief, Looks, Palette
 from haartrack.stages.kernels.vectors import load, store
 from haartrack.values import Bools, Floats
-from haartrack.values.appearance import LASTING, RECENT, Belief, Looks, Palette
 
 _ANCHOR = 0.3  # the lasting view's share in the recent template, which holds drift back
 _LEAST_LASTING_RATE = 0.0015

@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 
 from haartrack.jit import Floats3, kernel
+from haartrack.stages.common.lattice import COLOUR, DIRECTIONS, turning
+from haartrack.stages.common.values import MARGIN
 from haartrack.stages.kernels.fisher import fisher_ratio
-from haartrack.stages.kernels.lattice import COLOUR, DIRECTIONS, turning
 from haartrack.stages.kernels.vectors import LANES, load, permutation, store
 from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
 from haartrack.stages.reselect.solver import solve
 from haartrack.values import Floats
-from haartrack.values.appearance import MARGIN
 
 _THREATS = 4  # remembered at a time
 _DANGER = 0.03  # a new threat's weight against the whole background's 1; it fades by a tenth each round

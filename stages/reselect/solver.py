@@ -3,7 +3,7 @@
 import numpy as np
 
 from haartrack.jit import Floats1, Floats2, Floats3, Floats4, Out, inline, kernel
-from haartrack.stages.kernels.lattice import dot
+from haartrack.stages.common.lattice import dot
 from haartrack.stages.kernels.vectors import load, store
 from haartrack.stages.reselect.background import scatter_times
 

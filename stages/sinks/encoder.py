@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from haartrack.errors import InputError
-from haartrack.files import open_locked
+from haartrack.io.files import open_locked
 from haartrack.values import Bytes
 
 TICKS = 90_000  # a second; every common frame rate divides it, 29.97 included

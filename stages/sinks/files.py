@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from haartrack.files import is_stdout, open_locked, replace_locked
+from haartrack.io.files import is_stdout, open_locked, replace_locked
 
 SYNC_SECONDS = 1.0
 _SAVING_SHARE = 0.05  # of a run's time, at most, goes to saving a document

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from haartrack.files import check_writable, writing
+from haartrack.io.files import check_writable, writing
 from haartrack.stages.sinks.drawing import DrawParams, annotate
 from haartrack.stages.sinks.encoder import Encoder, container_for
 from haartrack.values import Frame, Model, Particles, PerTarget, Scores, Track

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from haartrack.errors import InputError, suggest
-from haartrack.files import check_writable, is_stdout, writing
+from haartrack.io.files import check_writable, is_stdout, writing
 from haartrack.stage import Send
 from haartrack.stages.sinks.files import GrowingFile, SavedDocument
 from haartrack.stages.sinks.formats import FORMATS, DocumentWriter, Otb, Step

@@ -8,7 +8,7 @@ import numpy as np
 from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
-from haartrack.pixels import Pixels, check_size
+from haartrack.io.pixels import Pixels, check_size
 from haartrack.stage import Blank
 from haartrack.values import Bytes
 

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.format import Flags
 
 from haartrack.errors import InputError
-from haartrack.pixels import check_size
+from haartrack.io.pixels import check_size
 from haartrack.stages.source.addresses import is_http
 from haartrack.stages.source.converting import threads_for
 from haartrack.stages.source.span import Shot

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from haartrack.errors import InputError
-from haartrack.pixels import Pixels
+from haartrack.io.pixels import Pixels
 from haartrack.stages.source.addresses import redact
 from haartrack.stages.source.animations import animation_images, animation_times
 from haartrack.stages.source.span import Shot, Span

@@ -9,10 +9,10 @@ from pathlib import Path
 from haartrack.errors import InputError
 from haartrack.stage import Context
 from haartrack.stages.source.addresses import STDIN, is_pipe
+from haartrack.stages.source.boxes.keyframes import Keyframes
 from haartrack.stages.source.files import read_frames
-from haartrack.stages.source.keyframes import Keyframes
 from haartrack.stages.source.params import SourceParams
-from haartrack.stages.source.relay import Relay
+from haartrack.stages.source.prefetch import Relay
 from haartrack.values import Frame
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class VideoSource:
         if params.live and params.path is not None and is_pipe(params.path):
             address = params.path
         if address is not None:
-            from haartrack.stages.source.streams import Stream
+            from haartrack.stages.source.network.streams import Stream
 
             stream = Stream(address, params, self._closed, context.blank)
             self._relay = Relay(stream.frames(), lambda: stream.live)

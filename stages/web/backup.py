@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from haartrack.errors import InputError
-from haartrack.files import check_writable, is_stdout, writing
+from haartrack.io.files import check_writable, is_stdout, writing
 from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.values import Frame, PerTarget, Track
 

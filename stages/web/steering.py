@@ -1,7 +1,7 @@
 """Turn a page's orders into requests to the run, or refuse them with a reason."""
 
 from haartrack.errors import InputError
-from haartrack.roster import Roster
+from haartrack.runtime.targets import TargetRegistry
 from haartrack.stage import Send
 from haartrack.stages.web.messages import Editing, Pace, Pause, Play, Stop
 from haartrack.stages.web.session import Phase, Session
@@ -55,10 +55,10 @@ class Steering:
         is_current = self._session.phase in _AT_REST and order.seen == frame.step
         if not is_current and any(edit.box for edit in order.edits):
             raise InputError("the video has moved on since that box was drawn: pause, and check it")
-        roster = Roster(dict(frame.labels), next_id=max(frame.labels, default=-1) + 1)
+        registry = TargetRegistry(dict(frame.labels), next_id=max(frame.labels, default=-1) + 1)
         commands = [Command(edit.box, edit.target, edit.label) for edit in order.edits]
         for command in commands:
             if command.target is not None and command.target not in frame.labels:
                 raise InputError(f"there is no target {command.target}")
-            roster.admit(command, frame)
+            registry.admit(command, frame)
         return commands

@@ -7,7 +7,7 @@ import pytest
 from numpy.typing import NDArray
 
 from haartrack.jit import Floats1, Out, kernel
-from haartrack.processes.codec import WireError, convert, edge_decoder, edge_encoder
+from haartrack.processes.wire.codec import WireError, convert, edge_decoder, edge_encoder
 from haartrack.stage import describe
 from haartrack.values import PerTarget, Track
 

@@ -4,8 +4,8 @@ from queue import SimpleQueue
 import numpy as np
 import pytest
 
-from haartrack import feed as feed_module
-from haartrack.feed import Feed
+from haartrack.runtime import feed as feed_module
+from haartrack.runtime.feed import FrameFeed
 from haartrack.values import Box, Command, Frame, Playback
 
 BOX = Box(1.0, 1.0, 4.0, 4.0)
@@ -29,7 +29,7 @@ class Run:
     def __init__(self, *requests, total=100, opening=()):
         self.index, self._total, self._opening = 0, total, opening
         self.requests = Requests()
-        self.feed = Feed(self._read, self.requests)
+        self.feed = FrameFeed(self._read, self.requests)
         self.ask(*requests)
 
     def _read(self):
@@ -144,7 +144,7 @@ def test_a_silent_source_still_hears_a_stop():
         requests.put(Playback.STOP)
         raise BlockingIOError
 
-    assert Feed(read, requests).next_step() is None
+    assert FrameFeed(read, requests).next_step() is None
 
 
 def test_a_bad_command_is_dropped_and_the_next_applies(caplog):

@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 from haartrack.errors import InputError
 from haartrack.stages.assess.alignment import Fit, align
 from haartrack.stages.assess.comparison import Likeness, compare
+from haartrack.stages.common.colours import BAND, COLOUR_BINS, chance_map, count_colours
+from haartrack.stages.common.lattice import fold, sample_view
+from haartrack.stages.common.values import MARGIN, Integrals, LatticeModel
 from haartrack.stages.integral.channels import integrate
-from haartrack.stages.kernels.colours import BAND, COLOUR_BINS, chance_map, count_colours
-from haartrack.stages.kernels.lattice import fold, sample_view
 from haartrack.stages.kernels.windows import cut_windows, window_affine
+from haartrack.stages.papers.wang.particles import systematic
 from haartrack.stages.particles.scatter import scatter
 from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
 from haartrack.stages.reselect.solver import solve
 from haartrack.stages.scoring import HaarScoring
-from haartrack.stages.wang.particles import systematic
 from haartrack.values import NO_SCOUT, Particles
-from haartrack.values.appearance import MARGIN, Integrals, LatticeModel
 
 seeds = st.integers(0, 2**32)
 IDENTITY = np.eye(2, 3)[None]

@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from haartrack.stages.grey import Ensemble, EnsembleScoring, GreyIntegral
-from haartrack.stages.kernels import haar
-from haartrack.stages.kernels.haar import Kind
 from haartrack.stages.kernels.windows import window_affine
+from haartrack.stages.papers.common import Ensemble, EnsembleScoring, GreyIntegral, haar
+from haartrack.stages.papers.common.haar import Kind
 from haartrack.values import Particles, Windows
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (2, 70, 90), np.uint8)

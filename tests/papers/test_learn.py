@@ -7,7 +7,7 @@ import pytest
 
 from haartrack import Tracker
 from haartrack.errors import InputError
-from haartrack.stages.woodley.storage import read_model
+from haartrack.stages.papers.woodley.storage import read_model
 from haartrack.tools.scene import Scene
 from haartrack.values import State
 from support import labelled, spawn

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 
-from haartrack.stages.grey import GreyIntegral
-from haartrack.stages.kernels import haar
 from haartrack.stages.kernels.fisher import fisher_ratio
-from haartrack.stages.wang import features
-from haartrack.stages.wang.assessment import Assessment, AssessmentParams
-from haartrack.stages.wang.particles import Cloud, resample, reweigh
-from haartrack.stages.wang.reselection import JITTER, failing
+from haartrack.stages.papers.common import GreyIntegral, haar
+from haartrack.stages.papers.wang import features
+from haartrack.stages.papers.wang.assessment import Assessment, AssessmentParams
+from haartrack.stages.papers.wang.particles import Cloud, resample, reweigh
+from haartrack.stages.papers.wang.reselection import JITTER, failing
 from haartrack.tools.experiments.setup import Setup
 from haartrack.tools.scene import Scene
 from haartrack.values import Box, Particles, Scores, Windows

@@ -6,13 +6,13 @@ import pytest
 
 from haartrack import Tracker
 from haartrack.stage import Context
-from haartrack.stages.kernels import haar
-from haartrack.stages.woodley.boosting import Booster, update_classifiers, update_selectors
-from haartrack.stages.woodley.mixture import Mixtures
-from haartrack.stages.woodley.selection import OnlineSelection, SelectionParams
-from haartrack.stages.woodley.training import Training
+from haartrack.stages.papers.common import haar
+from haartrack.stages.papers.woodley.boosting import Booster, update_classifiers, update_selectors
+from haartrack.stages.papers.woodley.mixture import Mixtures
+from haartrack.stages.papers.woodley.selection import OnlineSelection, SelectionParams
+from haartrack.stages.papers.woodley.training import Training
+from haartrack.tools.experiments.learning import view_of
 from haartrack.tools.experiments.setup import Setup, as_frames
-from haartrack.tools.learning import view_of
 from haartrack.tools.scene import Scene
 from haartrack.values import State, Track
 

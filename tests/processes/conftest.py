@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from haartrack.processes import SUPPORTED
-from haartrack.processes.keys import make_keys
+from haartrack.processes.remote.keys import make_keys
 
 collect_ignore_glob = [] if SUPPORTED else ["test_*.py"]
 

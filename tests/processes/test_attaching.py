@@ -14,10 +14,10 @@ import psutil
 import pytest
 import zmq
 
+from haartrack.api.subscriber import Subscription, subscribe
 from haartrack.errors import InputError
 from haartrack.processes import send_request
 from haartrack.stage import Port
-from haartrack.subscriber import Subscription, subscribe
 from haartrack.values import Frame, Playback
 from support import toys
 from support.pages import Client

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from haartrack.errors import InputError
 from haartrack.graph import load_graph
 from haartrack.processes import RunOptions
-from haartrack.processes.folder import RunFolder
-from haartrack.processes.layout import Layout
+from haartrack.processes.run_folder import RunFolder
+from haartrack.processes.topology import Layout
 from support import toys
 
 TEXT = toys.GRAPH.read_text()

@@ -15,11 +15,12 @@ import zmq
 from haartrack.direct import run_direct
 from haartrack.errors import InputError
 from haartrack.graph import StagePlan, check, load_graph
-from haartrack.processes import RunOptions, messages, run_processes, sockets
-from haartrack.processes.codec import pack
-from haartrack.processes.keys import add_worker, make_keys, worker_options
-from haartrack.processes.remote import serve_remotely
-from haartrack.tools.laps import on_laps
+from haartrack.processes import RunOptions, run_processes
+from haartrack.processes.remote.keys import add_worker, make_keys, worker_options
+from haartrack.processes.remote.worker import serve_remotely
+from haartrack.processes.wire import messages, sockets
+from haartrack.processes.wire.codec import pack
+from haartrack.tools.bench.laps import on_laps
 from support import spawn
 from support.screens import wait_for
 from support.staging import ENDLESS, Program, Run, assert_exact, direct_rows, row, rows_in, write_graph

@@ -10,10 +10,13 @@ import pytest
 from haartrack.direct import run_direct
 from haartrack.errors import GraphError, InputError, StageError
 from haartrack.graph import StagePlan, check, load_graph
-from haartrack.processes import RunOptions, keeper, launcher, pool, run_processes
-from haartrack.processes.arena import SLOTS
-from haartrack.processes.layout import WINDOW
-from haartrack.tools.laps import on_laps
+from haartrack.processes import RunOptions, run_processes
+from haartrack.processes.pool import dispatcher as pool
+from haartrack.processes.supervisor import launcher
+from haartrack.processes.supervisor import supervisor as keeper
+from haartrack.processes.topology import WINDOW
+from haartrack.processes.wire.shared_memory import SLOTS
+from haartrack.tools.bench.laps import on_laps
 from haartrack.values import Playback
 from support import spawn
 from support.staging import ENDLESS, assert_exact, direct_rows, row, rows_in, write_graph

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from haartrack.processes import shares
-from haartrack.processes.crew import Crew, Member
+from haartrack.processes.pool import shares
+from haartrack.processes.pool.load_balancer import Crew, Member
 from haartrack.values import Scores
 
 ROWS = 400_000

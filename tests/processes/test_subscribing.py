@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 
-from haartrack import subscriber
+from haartrack.api import subscriber
+from haartrack.api.subscriber import subscribe
 from haartrack.processes import send_request
-from haartrack.subscriber import subscribe
 from haartrack.values import Playback
 from support.screens import wait_for
 from support.staging import ENDLESS, Run, write_graph

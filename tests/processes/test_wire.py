@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from haartrack.errors import GraphError, InputError, StageError
-from haartrack.processes import messages
-from haartrack.processes.arena import MIN_BYTES, SLOT_BYTES, SLOTS, Arena, Reader, Writer
-from haartrack.processes.codec import WireError, convert, edge_decoder, edge_encoder, pack, unpack
-from haartrack.processes.messages import decode, encode
+from haartrack.processes.wire import messages
+from haartrack.processes.wire.codec import WireError, convert, edge_decoder, edge_encoder, pack, unpack
+from haartrack.processes.wire.messages import decode, encode
+from haartrack.processes.wire.shared_memory import MIN_BYTES, SLOT_BYTES, SLOTS, Arena, Reader, Writer
 from haartrack.stage import private_bytes
 from haartrack.values import Box, Command, Frame, Particles, PerTarget, Playback, State, Track
 

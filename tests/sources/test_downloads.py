@@ -13,7 +13,7 @@ import pytest
 
 from haartrack.errors import InputError
 from haartrack.stages.source import SourceParams, VideoSource, first_frame, read_frames
-from haartrack.tools.loopback import HOST, Broadcast, http_server
+from haartrack.tools.dev.loopback import HOST, Broadcast, http_server
 from support.streaming import Body, begin_answer, frames_of, wait_until
 from support.videos import number_in, write_video
 

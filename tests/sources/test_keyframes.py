@@ -7,7 +7,7 @@ import pytest
 import haartrack
 from haartrack.errors import InputError
 from haartrack.stages.sinks.formats import Row, Step, write_all
-from haartrack.stages.source.keyframes import Keyframes
+from haartrack.stages.source.boxes.keyframes import Keyframes
 from haartrack.tools.scene import Scene
 from haartrack.values import Box, Command, Frame, State
 from support.toys import square_at

@@ -10,7 +10,7 @@ import threading
 import psutil
 import pytest
 
-from haartrack.tools.loopback import Broadcast, http_server
+from haartrack.tools.dev.loopback import Broadcast, http_server
 from support import toys
 from support.streaming import begin_answer, wait_until
 from support.videos import toy_graph, write_video

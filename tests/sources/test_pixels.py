@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from haartrack.errors import InputError
-from haartrack.pixels import Pixels
+from haartrack.io.pixels import Pixels
 
 IMAGE = cv2.resize(np.random.default_rng(0).integers(0, 256, (9, 12, 3), np.uint8), (96, 72))
 GREY = IMAGE[..., 0].copy()

@@ -18,9 +18,10 @@ import pytest
 
 import haartrack
 from haartrack.errors import InputError
-from haartrack.stages.source import SourceParams, VideoSource, first_frame, locate, redact, streams
+from haartrack.stages.source import SourceParams, VideoSource, first_frame, locate, redact
+from haartrack.stages.source.network import streams
 from haartrack.tools.cli.exits import explain
-from haartrack.tools.loopback import HOST, Broadcast, http_server, publishing, rtsp_server
+from haartrack.tools.dev.loopback import HOST, Broadcast, http_server, publishing, rtsp_server
 from support import toys
 from support.streaming import begin_answer, frames_of, wait_until
 from support.videos import number_in, picture, toy_graph, write_video

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haartrack import tables
 from haartrack.errors import InputError
-from haartrack.tables import read_numbers, read_table
+from haartrack.io import tables
+from haartrack.io.tables import read_numbers, read_table
 
 XYWH = ("x", "y", "w", "h")
 

@@ -10,7 +10,7 @@ import psutil
 from playwright.sync_api import expect
 
 from haartrack.stages.web.messages import unpack_update
-from haartrack.tools.browser import frame_shown, printed_address
+from haartrack.tools.dev.browser import frame_shown, printed_address
 from support import runs
 
 PATIENCE = 120  # seconds

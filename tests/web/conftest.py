@@ -4,7 +4,7 @@ import tempfile
 import pytest
 from playwright.sync_api import expect
 
-from haartrack.tools.browser import chromium
+from haartrack.tools.dev.browser import chromium
 from support import videos
 from support.pages import PATIENCE
 from support.runs import write_graph

@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from haartrack.stages.sinks.formats import FORMATS
-from haartrack.tools import loopback
-from haartrack.tools.browser import corners_on_page, drag, frame_shown
+from haartrack.tools.dev import loopback
+from haartrack.tools.dev.browser import corners_on_page, drag, frame_shown
 from haartrack.tools.scene import Scene
 from haartrack.values import Box
 from support import runs, toys, videos

@@ -7,8 +7,8 @@ import av
 import pytest
 from playwright.sync_api import expect
 
-from haartrack.tools import loopback
-from haartrack.tools.browser import drag
+from haartrack.tools.dev import loopback
+from haartrack.tools.dev.browser import drag
 from support import runs, toys, videos
 from support.pages import kill_stage, phase, press, serving
 from support.streaming import begin_answer

@@ -10,7 +10,7 @@ import cv2
 import got10k.trackers
 import numpy as np
 
-from haartrack.tracker import MultiTracker, as_box
+from haartrack.api.tracker import MultiTracker, as_box
 from haartrack.values import Bytes, Command, Doubles
 
 

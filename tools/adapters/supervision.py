@@ -8,7 +8,7 @@ import numpy as np
 from supervision import Detections
 from supervision.config import CLASS_NAME_DATA_FIELD
 
-from haartrack.tracker import MultiTracker
+from haartrack.api.tracker import MultiTracker
 from haartrack.values import Box, Bytes, Command, PerTarget, Track
 
 # The id of every detection that a tracker has not confirmed yet. Such an object comes again in the next

@@ -6,10 +6,10 @@ from typing import Any
 
 import trax
 
+from haartrack.api.tracker import MultiTracker
 from haartrack.errors import HaartrackError, InputError, suggest
-from haartrack.pixels import Pixels
+from haartrack.io.pixels import Pixels
 from haartrack.stages.source import read_image
-from haartrack.tracker import MultiTracker
 from haartrack.values import Box, Command, State, Track
 
 CHANNELS = (trax.ImageChannel.COLOR, trax.ImageChannel.IR, trax.ImageChannel.DEPTH)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from haartrack.errors import InputError
+from haartrack.io.tables import Row, read_table
 from haartrack.stages.source.addresses import is_stream, redact
-from haartrack.tables import Row, read_table
 from haartrack.values import Box
 
 _HEADINGS = {

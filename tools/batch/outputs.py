@@ -14,9 +14,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from haartrack.errors import InputError
-from haartrack.files import writing
 from haartrack.graph import Graph
 from haartrack.graph.outputs import file_identity, input_files
+from haartrack.io.files import writing
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.source import list_images
 from haartrack.tools.batch.jobs import Method

@@ -14,7 +14,7 @@ from haartrack.errors import HaartrackError
 from haartrack.tools.bench import calls, footprint, interfaces, rivals, scaling
 from haartrack.tools.bench.findings import Findings, Goal, Row
 from haartrack.tools.bench.setup import Setup
-from haartrack.tools.markdown import markdown_table
+from haartrack.tools.evaluation.markdown import markdown_table
 
 __all__ = ["SECTIONS", "Setup", "report"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from haartrack.direct import Pipeline
 from haartrack.graph import load_graph
 from haartrack.jit import load_kernels
-from haartrack.roster import Roster
+from haartrack.runtime.targets import TargetRegistry
 from haartrack.stages.source import read_frames
 from haartrack.tools.bench.findings import Findings, Goal, figure
 from haartrack.tools.bench.setup import NO_NANO, Setup, Video
@@ -59,14 +59,14 @@ def stages(setup: Setup) -> Findings:
         for video in setup.small, setup.large:
             graph, work = timed(load_graph(pipeline).without_sinks())
             load_kernels()
-            stepper, roster = Pipeline(graph, seed=0), Roster()
+            stepper, registry = Pipeline(graph, seed=0), TargetRegistry()
             frames = read_frames(video.path, end=video.frames)
             first = next(frames)
-            stepper.step(roster.stamp(first, [roster.admit(Command(video.box), first)]))
+            stepper.step(registry.stamp(first, [registry.admit(Command(video.box), first)]))
             start = sum(work.values())
             work.update(dict.fromkeys(work, 0.0))
             for frame in frames:
-                stepper.step(roster.stamp(frame, []))
+                stepper.step(registry.stamp(frame, []))
             del work[graph.source.name]
             each = {name: figure(1e3 * seconds / (video.frames - 1)) for name, seconds in work.items()}
             yield {"pipeline": pipeline, "input": video.name, **each, "first frame": figure(1e3 * start)}

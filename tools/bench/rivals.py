@@ -6,8 +6,8 @@ from functools import partial
 from time import perf_counter
 
 from haartrack.stages.source import read_frames
-from haartrack.tools.bare_decoding import decode_alone
 from haartrack.tools.bench import nano_script
+from haartrack.tools.bench.bare_decoding import decode_alone
 from haartrack.tools.bench.children import time_command
 from haartrack.tools.bench.findings import Findings, Goal, figure
 from haartrack.tools.bench.interfaces import run_command

@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 import psutil
 
+from haartrack.api.tracker import MultiTracker
 from haartrack.graph import load_graph
 from haartrack.tools.bench.findings import Findings, Goal, figure
 from haartrack.tools.bench.setup import SMALL, Setup
 from haartrack.tools.bench.turns import in_turns
 from haartrack.tools.evaluation import Clip, Truth, choose, find_clips, follow, summarise
 from haartrack.tools.scene import LAP, Scene
-from haartrack.tracker import MultiTracker
 from haartrack.values import Box, Bytes, Doubles
 
 _IN_VIEW = LAP // 2  # frames before the cloud: searching for a lost target would blur a comparison

@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from haartrack.calls import Call
+from haartrack.api.subscriber import Subscription
 from haartrack.errors import HaartrackError, InputError
 from haartrack.graph import Edge, Plan
 from haartrack.graph.checking import import_class
 from haartrack.graph.parameters import build_params
 from haartrack.graph.wiring import inputs_by_type
 from haartrack.processes import run_status, send_request
-from haartrack.processes.catalogue import Catalogue, type_name
-from haartrack.processes.control import enter_run
-from haartrack.processes.work import LocalWork
+from haartrack.processes.client import enter_run
+from haartrack.processes.node.work import LocalWork
+from haartrack.processes.wire.registry import Catalogue, type_name
+from haartrack.runtime.chain import StageCall
 from haartrack.stage import Port, describe
-from haartrack.subscriber import Subscription
 from haartrack.values import Playback, Request
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> Outcome:
-    """Feed the plan's sinks until the run ends or they detach."""
+    """FrameFeed the plan's sinks until the run ends or they detach."""
     calls = [_describe(plan, sink) for sink in plan.stages]
     known = Catalogue(pipelines).ports | {
         type_name(port): port for call in calls for port in call.interface.inputs.values()
@@ -97,15 +97,15 @@ class _RemoteControl:
             self.send(Playback.RESUME)
 
 
-def _describe(plan: Plan, name: str) -> Call:
+def _describe(plan: Plan, name: str) -> StageCall:
     stage = plan.stages[name]
     interface = describe(import_class(stage.cls or "", Path.cwd()))
     if interface.outputs or not interface.inputs:
         raise InputError(f"{stage.cls} is not a sink: its `step` must take inputs and return None")
-    return Call(name, interface, build_params(interface.params, name, stage.params, {}), {})
+    return StageCall(name, interface, build_params(interface.params, name, stage.params, {}), {})
 
 
-def _wire(call: Call, offered: Mapping[Edge, Port]) -> Call:
+def _wire(call: StageCall, offered: Mapping[Edge, Port]) -> StageCall:
     inputs = inputs_by_type(call.interface, call.params, offered, results=next(iter(offered)))
     for name, port in call.interface.inputs.items():
         if name not in inputs and not port.optional:
@@ -113,7 +113,7 @@ def _wire(call: Call, offered: Mapping[Edge, Port]) -> Call:
     return replace(call, inputs={name: str(edge) for name, edge in inputs.items()})
 
 
-def _protect(files: Iterable[str], calls: Iterable[Call]) -> None:
+def _protect(files: Iterable[str], calls: Iterable[StageCall]) -> None:
     paths = [value for call in calls for value in call.table.values() if isinstance(value, Path)]
     for file in files:
         for path in paths:

@@ -9,12 +9,12 @@ import typer
 
 from haartrack.direct import run_direct
 from haartrack.errors import InputError, StallError
-from haartrack.files import is_stdout
 from haartrack.graph import Graph, Plan, check
 from haartrack.graph.outputs import guard_outputs, output_files
 from haartrack.graph.plan import MAX_WORKERS
+from haartrack.io.files import is_stdout
 from haartrack.processes import RunOptions, run_processes
-from haartrack.stalls import stall_error
+from haartrack.runtime.stalls import stall_error
 from haartrack.tools.cli.compiling import ready_kernels
 from haartrack.tools.cli.interrupts import Stopper
 from haartrack.tools.cli.profile import timed, times_table, work_table

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from haartrack.errors import InputError
-from haartrack.roster import MIN_SIDE
+from haartrack.runtime.targets import MIN_SIDE
 from haartrack.stages.sinks.drawing import STATE_COLOURS, Canvas
 from haartrack.stages.sinks.window import Event, Window
 from haartrack.values import Box, Bytes, State

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from haartrack.errors import InputError
 from haartrack.graph import Graph
-from haartrack.roster import Roster
+from haartrack.runtime.targets import TargetRegistry
 from haartrack.stages.source import SourceParams, first_frame
 from haartrack.stages.source.addresses import is_pipe
 from haartrack.tools.cli.picker import ADVICE, pick_boxes
@@ -22,9 +22,9 @@ def settle_targets(graph: Graph, may_come_later: bool) -> Graph:
     piped = params.path is not None and is_pipe(params.path)
     if params.boxes or params.keyframes or may_come_later:
         if params.path and not piped:  # the run would refuse the same, but only after compiling
-            frame, roster = first_frame(params), Roster()
+            frame, registry = first_frame(params), TargetRegistry()
             for box in params.boxes:
-                roster.admit(Command(box), frame)
+                registry.admit(Command(box), frame)
         return graph
     if piped or params.stream == "-":
         raise InputError(f"a pipe can be read only once: {ADVICE}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from haartrack.errors import InputError
-from haartrack.files import check_writable, writing
+from haartrack.io.files import check_writable, writing
 from haartrack.tools.evaluation.clips import Clip
 from haartrack.tools.evaluation.failures import first_failure, write_sheet
 from haartrack.tools.evaluation.metrics import Figures, Run, reliability, summarise

@@ -10,9 +10,9 @@ from typing import Any
 
 import cv2
 
+from haartrack.api.tracker import Tracker
 from haartrack.errors import InputError, suggest
 from haartrack.graph import shipped
-from haartrack.tracker import Tracker
 
 OPENCV = {
     "boosting": "legacy.TrackerBoosting",

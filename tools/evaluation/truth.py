@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from haartrack.errors import InputError
-from haartrack.tables import Row, read_numbers, read_table
+from haartrack.io.tables import Row, read_numbers, read_table
 from haartrack.values import Bools, Doubles
 
 _BOX = ("x", "y", "w", "h")

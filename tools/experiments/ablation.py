@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from haartrack.tools.cli.tally import tally
+from haartrack.tools.cli.progress_bar import progress_bar
 from haartrack.tools.evaluation import choose, evaluate, summarise
 from haartrack.tools.experiments.figures import Result, chart, new_figure
 from haartrack.tools.experiments.setup import Setup
@@ -26,7 +26,7 @@ def mask(setup: Setup) -> Iterator[Result]:
 def _ablate(setup: Setup, name: str, pipeline: str, idea: str, off: dict[str, Any]) -> Result:
     clips = setup.clips()
     entrants = [choose(pipeline, setup.settings), choose(pipeline, {**setup.settings, **off})]
-    with tally("clips", len(clips)) as advance:
+    with progress_bar("clips", len(clips)) as advance:
         for results in evaluate(entrants, clips, [setup.seed]):  # noqa: B007 (the last holds them all)
             advance()
 

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 
-from haartrack.files import writing
+from haartrack.io.files import writing
 from haartrack.values import Box, Bytes
 
 VERSION = 1

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from haartrack.api.tracker import FRAME_RATE
 from haartrack.direct import Pipeline
 from haartrack.errors import InputError
 from haartrack.graph import load_graph
-from haartrack.roster import Roster
+from haartrack.runtime.targets import TargetRegistry
 from haartrack.tools.evaluation import Clip, Truth, find_clips
 from haartrack.tools.scene import Scene
-from haartrack.tracker import FRAME_RATE
 from haartrack.values import Box, Bytes, Command, Frame
 
 
@@ -46,11 +46,14 @@ class Setup:
         self, pipeline: str, images: Iterable[Bytes], boxes: Sequence[Box], **settings: Any
     ) -> Iterator[tuple[Frame, dict[str, Any]]]:
         """Run a pipeline, and yield each frame with every stage's outputs, by `stage.port`."""
-        graph, roster = load_graph(pipeline, {**self.settings, **settings}).without_sinks(), Roster()
+        graph, registry = (
+            load_graph(pipeline, {**self.settings, **settings}).without_sinks(),
+            TargetRegistry(),
+        )
         with closing(Pipeline(graph, self.seed)) as stages:
             for frame in as_frames(images):
-                commands = [] if frame.index else [roster.admit(Command(box), frame) for box in boxes]
-                frame = roster.stamp(frame, commands)
+                commands = [] if frame.index else [registry.admit(Command(box), frame) for box in boxes]
+                frame = registry.stamp(frame, commands)
                 yield frame, stages.outputs(frame)
 
     def shown(self, length: int, otherwise: Iterable[int]) -> list[int]:

@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.patches import Rectangle
 
 from haartrack.errors import InputError
-from haartrack.stages.grey import Ensemble
+from haartrack.io.tables import read_table
+from haartrack.stages.papers.common import Ensemble
+from haartrack.stages.papers.wang.values import Belief
 from haartrack.stages.source import read_frames
-from haartrack.stages.wang.values import Belief
-from haartrack.tables import read_table
 from haartrack.tools.experiments.figures import Result, chart, close_up, grey, new_figure, picture
 from haartrack.tools.experiments.setup import Setup, first_box
 from haartrack.values import Box, Bytes, Floats, Frame, Track

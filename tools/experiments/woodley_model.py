@@ -7,13 +7,13 @@ import numpy as np
 
 from haartrack.errors import InputError
 from haartrack.stages.kernels.windows import cut_windows, window_affine
-from haartrack.stages.woodley.appearance import GRID, LocalModel
-from haartrack.stages.woodley.occlusion import OcclusionParams
-from haartrack.stages.woodley.patches import PATCH
-from haartrack.stages.woodley.training import Training
+from haartrack.stages.papers.woodley.appearance import GRID, LocalModel
+from haartrack.stages.papers.woodley.occlusion import OcclusionParams
+from haartrack.stages.papers.woodley.patches import PATCH
+from haartrack.stages.papers.woodley.training import Training
 from haartrack.tools.experiments.figures import Result, chart, new_figure, picture
+from haartrack.tools.experiments.learning import labelled_views, view_of
 from haartrack.tools.experiments.setup import Setup, as_frames
-from haartrack.tools.learning import labelled_views, view_of
 from haartrack.values import Box, Bytes, Doubles, Frame
 
 DEMO_CLEAR, DEMO_OCCLUDED = range(40), range(205, 218)

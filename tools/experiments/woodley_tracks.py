@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from haartrack.stages.grey import Ensemble
-from haartrack.stages.kernels.haar import covered
+from haartrack.stages.papers.common import Ensemble
+from haartrack.stages.papers.common.haar import covered
 from haartrack.stages.sinks.drawing import STATE_COLOURS, Canvas
 from haartrack.tools.evaluation import Clip, Run
 from haartrack.tools.experiments.figures import Result, chart, close_up, grey, new_figure, picture

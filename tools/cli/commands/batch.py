@@ -53,7 +53,7 @@ def command(
     from haartrack.graph import read_plan
     from haartrack.tools.batch import Method, Status, cluster, read_manifest, run_batch
     from haartrack.tools.cli.compiling import ready_kernels
-    from haartrack.tools.cli.tally import tally
+    from haartrack.tools.cli.progress_bar import progress_bar
 
     if scheduler and workers:
         raise InputError("--workers sizes a local cluster; a scheduler has its own")
@@ -67,7 +67,7 @@ def command(
     counts, frames, start = Counter[Status](), 0, time.monotonic()
     warned = 0
     outcomes = run_batch(videos, method, out, lambda waiting: cluster(scheduler, workers, waiting))
-    with closing(outcomes), tally("videos", len(videos)) as advance:
+    with closing(outcomes), progress_bar("videos", len(videos)) as advance:
         for outcome in outcomes:
             counts[outcome.status] += 1
             frames += outcome.frames

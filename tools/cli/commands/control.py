@@ -69,7 +69,7 @@ def _check(action: Action, asked: "Command", run: "RunStatus") -> None:
     """Refuse here what the run would refuse in its own log, or would take for another action."""
     import numpy as np
 
-    from haartrack.roster import Roster
+    from haartrack.runtime.targets import TargetRegistry
     from haartrack.values import Frame
 
     if action is Action.ADD and asked.target in run.targets:
@@ -79,4 +79,4 @@ def _check(action: Action, asked: "Command", run: "RunStatus") -> None:
         raise InputError(f"there is no target {asked.target} to {action}; the run has {ids}")
     if run.size is not None:
         blank = Frame(np.broadcast_to(np.uint8(0), run.size[::-1]), 0, 0.0)
-        Roster(dict(run.targets)).admit(asked, blank)
+        TargetRegistry(dict(run.targets)).admit(asked, blank)

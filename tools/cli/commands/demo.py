@@ -29,8 +29,8 @@ def command(
     haartrack demo --view --draw
     haartrack demo --web 8000
     """
-    from haartrack.files import writing
     from haartrack.graph import read_plan, set_source
+    from haartrack.io.files import writing
     from haartrack.processes import SUPPORTED, RunOptions
     from haartrack.tools.cli.launch import launch, prepare
     from haartrack.tools.cli.progress import say

@@ -62,9 +62,9 @@ def command(
     haartrack eval OTB100 --set particles.count=400 --seed 0 --seed 1 --seed 2
     """
     from haartrack.tools.cli.compiling import ready_kernels
-    from haartrack.tools.cli.tally import tally
+    from haartrack.tools.cli.progress_bar import progress_bar
     from haartrack.tools.evaluation import choose, evaluate, find_clips, report
-    from haartrack.tools.markdown import markdown_table
+    from haartrack.tools.evaluation.markdown import markdown_table
 
     overrides, seeds = options.parse_settings(settings), list(dict.fromkeys(seeds or [0]))
     names = [name.strip() for text in only or () for name in text.split(",") if name.strip()]
@@ -75,7 +75,7 @@ def command(
     out = report.prepare(out or Path(time.strftime("eval-%Y%m%d-%H%M%S")))
     method = {"folder": str(folder), "seeds": seeds, "settings": overrides, "frames": frames}
     ready_kernels()
-    with tally("clips", len(clips)) as advance:
+    with progress_bar("clips", len(clips)) as advance:
         for results in evaluate(entrants, clips, seeds):
             report.write_json(results, method, out)  # after every clip: a long run may be cut short
             advance()

@@ -21,7 +21,7 @@ def command(
     haartrack keys keys
     haartrack keys keys --add attic
     """
-    from haartrack.processes.keys import add_worker, make_keys
+    from haartrack.processes.remote.keys import add_worker, make_keys
 
     if add is None:
         make_keys(folder)

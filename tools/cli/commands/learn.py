@@ -54,11 +54,11 @@ def command(
 
     import numpy as np
 
-    from haartrack.files import check_writable
-    from haartrack.stages.woodley.training import Training
+    from haartrack.io.files import check_writable
+    from haartrack.stages.papers.woodley.training import Training
     from haartrack.tools.cli.progress import say
     from haartrack.tools.evaluation.truth import read_truth
-    from haartrack.tools.learning import training_views, write_model
+    from haartrack.tools.experiments.learning import training_views, write_model
     from haartrack.values import Box
 
     target = read_truth(truth) if truth else Box(*options.parse_box(box or ""))

@@ -74,10 +74,10 @@ def command(
         raise InputError(f"{name} does not take --{unused[0]}")
     require("matplotlib", extra="plot")
 
-    from haartrack.files import check_writable, writing
+    from haartrack.io.files import check_writable, writing
     from haartrack.tools.cli.progress import say
+    from haartrack.tools.evaluation.markdown import markdown_table
     from haartrack.tools.experiments.setup import Setup
-    from haartrack.tools.markdown import markdown_table
     from haartrack.values import Box
 
     setup = Setup(

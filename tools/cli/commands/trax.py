@@ -30,9 +30,9 @@ def command(
     from haartrack.tools.cli.extras import require
 
     require("trax", extra="trax")
+    from haartrack.api.tracker import MultiTracker
     from haartrack.tools.adapters.trax import serve
     from haartrack.tools.cli.compiling import ready_kernels
-    from haartrack.tracker import MultiTracker
 
     make_tracker = partial(MultiTracker, pipeline, seed, options.parse_settings(settings))
     make_tracker().close()  # refuses a bad pipeline

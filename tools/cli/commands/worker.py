@@ -28,7 +28,7 @@ def command(
     \b
     haartrack worker tcp://10.0.0.1:7700 --keys keys
     """
-    from haartrack.processes import remote
+    from haartrack.processes.remote import worker as remote
 
     remote.log.setLevel(logging.INFO)
     remote.log.addHandler(logging.StreamHandler())

@@ -1,0 +1,1 @@
+"""What `import haartrack` offers: `Tracker` and `MultiTracker`, `track`, and `subscribe`."""

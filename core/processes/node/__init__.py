@@ -1,0 +1,1 @@
+"""The process of one stage: its loop, inputs, outputs and flow control."""

@@ -1,0 +1,33 @@
+"""A stage's work on one step, wherever it is done."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from haartrack.runtime.chain import StageCall, StageChain
+from haartrack.stage import Blank, Send, private_bytes
+
+
+class Work(Protocol):
+    def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Turn inputs, by key, into outputs, by `stage.port`. A live source with no frame yet has none."""
+
+    def close(self) -> None: ...
+
+
+class LocalWork:
+    """Stages in this process. The last gives the outputs, and any before it recompute its inputs."""
+
+    def __init__(
+        self, calls: Sequence[StageCall], seed: int, send: Send, blank: Blank = private_bytes
+    ) -> None:
+        self._chain = StageChain(
+            (call, call.interface.build(call.name, call.params, seed, send, blank)) for call in calls
+        )
+        self._outputs = [f"{calls[-1].name}.{port}" for port in calls[-1].interface.outputs]
+
+    def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        self._chain.step(made := {**values})
+        return {key: made[key] for key in self._outputs if key in made}
+
+    def close(self) -> None:
+        self._chain.close()

@@ -1,0 +1,1 @@
+"""The worker pool of a stage whose rows can be divided: dispatching, load balancing and the workers."""

@@ -1,0 +1,74 @@
+"""Cut a step's rows into shares, and join the results. Rows are counted through all targets in order."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from haartrack.processes.wire.codec import WireError, field_names
+from haartrack.values import PerTarget
+
+
+def row_counts(divided: PerTarget[Any]) -> PerTarget[int]:
+    return {target: len(next(iter(_arrays(value).values()))) for target, value in divided.items()}
+
+
+def share_of(counts: PerTarget[int], start: int, stop: int) -> PerTarget[range]:
+    """Each target's own rows among rows `start` to `stop`. A target without rows goes to just one share."""
+    share, first, total = {}, 0, sum(counts.values())
+    for target, count in counts.items():
+        rows = range(max(start - first, 0), min(stop - first, count))
+        if rows or (count == 0 and (start <= first < stop or first == stop == total)):
+            share[target] = rows or range(0)
+        first += count
+    return share
+
+
+def take(divided: PerTarget[Any], share: PerTarget[range]) -> PerTarget[Any]:
+    return {
+        target: replace(
+            divided[target], **{n: a[rows.start : rows.stop] for n, a in _arrays(divided[target]).items()}
+        )
+        for target, rows in share.items()
+        if target in divided
+    }
+
+
+def check(result: PerTarget[Any], share: PerTarget[range]) -> None:
+    """Refuse a result that has other rows than its job had."""
+    for target, value in result.items():
+        if target not in share or any(a.shape[:1] != (len(share[target]),) for a in _arrays(value).values()):
+            raise WireError(f"a result's rows for target {target} are not those of its job")
+
+
+def join(results: Iterable[PerTarget[Any]], counts: PerTarget[int]) -> PerTarget[Any]:
+    pieces: PerTarget[list[Any]] = {}
+    for result in results:
+        for target, value in result.items():
+            pieces.setdefault(target, []).append(value)
+    joined = {target: _concatenate(values) for target, values in pieces.items()}
+    check(joined, {target: range(count) for target, count in counts.items()})
+    return joined
+
+
+def identical(one: PerTarget[Any], other: PerTarget[Any]) -> bool:
+    return one.keys() == other.keys() and all(
+        [array.tobytes() for array in _arrays(value).values()]
+        == [array.tobytes() for array in _arrays(other[target]).values()]
+        for target, value in one.items()
+    )
+
+
+def _concatenate(values: Sequence[Any]) -> Any:
+    if len(values) == 1:
+        return values[0]
+    return replace(
+        values[0], **{n: np.concatenate([getattr(v, n) for v in values]) for n in _arrays(values[0])}
+    )
+
+
+def _arrays(value: Any) -> Mapping[str, NDArray[Any]]:
+    members = {name: getattr(value, name) for name in field_names(value.__class__)}
+    return {name: member for name, member in members.items() if isinstance(member, np.ndarray)}

@@ -1,0 +1,58 @@
+"""A worker's loop: jobs in, results out. It is the same on the run's host and on another."""
+
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any
+
+import zmq
+
+from haartrack.errors import HaartrackError, blame
+from haartrack.processes.node.process import Station
+from haartrack.processes.node.work import LocalWork, Work
+from haartrack.processes.wire.codec import Place, convert
+from haartrack.processes.wire.messages import Built, Failure, Job, Ready, Result, decode, encode
+from haartrack.processes.wire.shared_memory import Writer
+from haartrack.runtime.chain import StageCall
+
+POOL_READER = 0  # the only reader of a worker's part of the arena
+
+
+def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Place | None = None) -> bytes:
+    """The encoded answer to a job. `types` has the annotation of each of its values."""
+    try:
+        with blame(stage):
+            plain = job.values
+            values = {
+                k: None if plain.get(k) is None else convert(plain[k], kind) for k, kind in types.items()
+            }
+            return encode(Result(job.number, work.step(values)), place)
+    except HaartrackError as error:
+        return encode(Failure.of(error, job.number))
+
+
+def serve_locally(station: Station) -> None:
+    layout = station.layout
+    node = layout.graph.nodes[station.name.rpartition(".")[0]]
+    types = {edge.key: layout.graph.output(edge).annotation for edge in node.inputs.values()}
+    shared = station.arena.unleased if station.arena else None
+    port = len(layout.outputs) + layout.workers.index(station.name)
+    writer = Writer(station.arena, port) if station.arena and not station.reborn else None
+    with closing(LocalWork([StageCall.of(node)], layout.seed, station.ask)) as work:
+        socket = station.connect(zmq.DEALER, layout.jobs_socket(node.name), sndhwm=4)
+
+        def announce() -> None:
+            """Repeated while idle, in case the stage's own process has been replaced."""
+            with suppress(zmq.Again):
+                socket.send(encode(Ready(station.name)), zmq.NOBLOCK)
+
+        announce()
+        station.chores.append(announce)
+        station.tell(Built(station.name))
+        while True:
+            job = decode(station.receive(socket), shared)
+            assert isinstance(job, Job)
+            answer = do_job(node.name, work, types, job, writer.place if writer else None)
+            if writer:
+                writer.lend([POOL_READER])
+            socket.send(answer, copy=False)
+            station.report()

@@ -1,0 +1,1 @@
+"""Workers on other hosts: the gateway, its keys, hosted stages and the remote worker."""

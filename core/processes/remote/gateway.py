@@ -1,0 +1,230 @@
+"""A run's one TCP socket: admits workers by their keys, watches their links, and passes their messages on.
+
+Each message on TCP has two frames: the name of the stage that it is for or from, empty if it is about the
+link itself, and the body.
+"""
+
+import ipaddress
+import logging
+import re
+import socket
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import zmq
+
+from haartrack.errors import HaartrackError, InputError, suggest
+from haartrack.graph import Node
+from haartrack.processes.node.process import Station
+from haartrack.processes.remote import keys
+from haartrack.processes.reports import RunOptions
+from haartrack.processes.topology import Layout
+from haartrack.processes.wire import sockets
+from haartrack.processes.wire.codec import MAX_MESSAGE_BYTES, WireError
+from haartrack.processes.wire.messages import (
+    Assignment,
+    Beat,
+    Built,
+    End,
+    Failure,
+    Hello,
+    Left,
+    Message,
+    Recipe,
+    Welcome,
+    decode,
+    encode,
+)
+from haartrack.processes.wire.registry import class_name, type_name
+from haartrack.runtime.chain import StageCall
+
+log = logging.getLogger(__name__)
+
+BEAT_PERIOD = 0.5  # seconds
+SILENCE = 5.0  # seconds without a message, after which either side gives the link up
+MAX_PEERS = 1024
+LINK = b""
+
+
+def split_address(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"tcp://(\[[0-9A-Fa-f:.]+\]|[\w.*-]+):(\d{1,5})", address, re.ASCII)
+    if not found or not 0 < int(found[2]) < 65536:
+        raise InputError(f"an address is written tcp://HOST:PORT; got {address!r}")
+    return found[1], int(found[2])
+
+
+def _resolve(address: str) -> tuple[str, int]:
+    """The host and port to bind to. ZeroMQ takes addresses, not names."""
+    host, port = split_address(address)
+    if host == "*" or host.startswith("["):
+        return host, port
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise InputError(f"cannot listen on {address}: there is no host {host!r}") from None
+    ips = [ipaddress.ip_address(entry[4][0]) for entry in found]
+    best = min(ips, key=lambda ip: (ip.is_loopback, ip.version))
+    # Debian, for one, gives a machine's own name the address 127.0.1.1.
+    if best.is_loopback and host != str(best) and not re.fullmatch(r"(.*\.)?localhost\.?", host.lower()):
+        raise InputError(
+            f"here {host!r} means {best}, which no other host can reach: "
+            f"listen on this machine's network address, or on tcp://*:{port} for all of them"
+        )
+    return f"[{best}]" if best.version == 6 else str(best), port
+
+
+def check_listener(options: RunOptions) -> None:
+    if options.listen is not None:
+        _resolve(options.listen)
+        if options.keys is None:
+            raise InputError("--listen needs --keys DIR; `haartrack keys DIR` makes them")
+        keys.run_options(options.keys)
+
+
+def serve_gateway(station: Station) -> None:
+    options = station.layout.options
+    assert options.listen is not None and options.keys is not None
+    doorman = _Doorman(station.context, options.keys)  # before anyone can knock
+    gateway = _Gateway(station, _listen(station.context, options.listen, options.keys), doorman)
+    station.tell(Built(station.name))
+    gateway.serve()
+
+
+def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Socket:
+    host, port = _resolve(address)
+    try:
+        limits = {"maxmsgsize": MAX_MESSAGE_BYTES, "sndhwm": 64, "rcvhwm": 16, "linger": 200}
+        options = {
+            "ipv6": host.startswith("["),
+            "zap_domain": b"haartrack",
+            **limits,
+            **keys.run_options(folder),
+        }
+        return sockets.bound(context, zmq.ROUTER, f"tcp://{host}:{port}", **options)
+    except (OSError, zmq.ZMQError) as error:
+        raise InputError(f"cannot listen on {address}: {error.strerror}") from None
+
+
+class _Doorman:
+    """Answers ZeroMQ's question at each handshake (ZAP, RFC 27). CURVE alone would admit any key."""
+
+    def __init__(self, context: sockets.Context, folder: Path) -> None:
+        self.socket = sockets.bound(context, zmq.REP, "inproc://zeromq.zap.01")
+        self._folder = folder
+        self._quiet_until = 0.0
+
+    def answer(self) -> None:
+        protocol, request, _, address, _, mechanism, *credentials = self.socket.recv_multipart()
+        allowed = mechanism == b"CURVE" and keys.is_allowed(self._folder, credentials[0])
+        self.socket.send_multipart([protocol, request, b"200" if allowed else b"400", b"", b"", b""])
+        if not allowed and time.monotonic() > self._quiet_until:  # a stranger must not fill the log
+            self._quiet_until = time.monotonic() + 10
+            log.warning(
+                "refused a worker at %s: its key is not in %s", address.decode(), self._folder / "allowed"
+            )
+
+
+@dataclass
+class _Peer:
+    hello: Hello
+    stages: list[bytes]
+    heard: float
+
+
+class _Gateway:
+    def __init__(self, station: Station, outside: sockets.Socket, doorman: _Doorman) -> None:
+        self._station = station
+        self._layout = layout = station.layout
+        self._outside = outside
+        self._doorman = doorman
+        self._nodes = [node for node in layout.graph.nodes.values() if node.host or layout.is_pooled(node)]
+        self._inside = {
+            node.name.encode(): station.connect(zmq.DEALER, layout.jobs_socket(node.name))
+            for node in self._nodes
+        }
+        self._peers: dict[bytes, _Peer] = {}
+
+    def serve(self) -> None:
+        poller = zmq.Poller()
+        for each in (self._outside, self._doorman.socket, *self._inside.values()):
+            poller.register(each, zmq.POLLIN)
+        next_beat = 0.0
+        while not self._station.released:
+            ready = dict(poller.poll(round(sockets.TICK * 1000)))
+            if self._doorman.socket in ready:
+                self._doorman.answer()
+            if self._outside in ready:
+                self._take(self._outside.recv_multipart())
+            for stage, inside in self._inside.items():
+                if inside in ready:
+                    peer, body = inside.recv_multipart(copy=False)
+                    self._outside.send_multipart([peer, stage, body], copy=False)
+            if time.monotonic() > next_beat:
+                next_beat = time.monotonic() + BEAT_PERIOD
+                self._beat()
+        for identity in self._peers:
+            self._say(identity, End())
+
+    def _take(self, frames: list[bytes]) -> None:
+        identity, peer = frames[0], self._peers.get(frames[0])
+        if peer:
+            peer.heard = time.monotonic()
+        if peer and len(frames) == 3 and frames[1] in peer.stages:
+            self._inside[frames[1]].send_multipart([identity, frames[2]], copy=False)
+            return
+        try:
+            match decode(frames[-1]):
+                case Hello() as hello if peer is None:
+                    self._say(identity, self._welcome(identity, hello))
+                case _ if peer is None:  # its link was given up, or has been made anew
+                    self._say(identity, Left())
+                case End():
+                    self._drop(identity, "left")
+                case Failure(text=text):
+                    self._drop(identity, f"left: {text!r}")
+        except HaartrackError as error:
+            log.warning("refused a worker: %s", error)
+            self._say(identity, Failure.of(error))
+
+    def _welcome(self, identity: bytes, hello: Hello) -> Welcome:
+        if hello.release != (ours := version("haartrack")):
+            raise WireError(f"the worker has haartrack {hello.release!r} and the run has {ours!r}")
+        if len(self._peers) == MAX_PEERS:
+            raise InputError(f"the run has {MAX_PEERS} workers, which is the limit")
+        nodes = [node for node in self._nodes if node.host == hello.host]
+        if not nodes:
+            hosts = {node.host for node in self._nodes if node.host}
+            what = f"is placed on the host {hello.host!r}" if hello.host else "can be shared without --host"
+            raise InputError(f"no stage of the run {what}; {suggest(hello.host or '', hosts)}")
+        if hello.host and any(peer.hello.host == hello.host for peer in self._peers.values()):
+            raise InputError(f"another worker is the host {hello.host!r} already")
+        self._peers[identity] = _Peer(hello, [node.name.encode() for node in nodes], time.monotonic())
+        log.info("worker %r joined", hello.name)
+        return Welcome(self._layout.folder.name, self._layout.seed, [_assign(self._layout, n) for n in nodes])
+
+    def _beat(self) -> None:
+        self._station.report()
+        for identity, peer in list(self._peers.items()):
+            if time.monotonic() - peer.heard > SILENCE:
+                self._drop(identity, "fell silent")
+            else:
+                self._say(identity, Beat())
+
+    def _drop(self, identity: bytes, why: str) -> None:
+        peer = self._peers.pop(identity)
+        log.warning("worker %r %s", peer.hello.name, why)
+        for stage in peer.stages:
+            self._inside[stage].send_multipart([identity, encode(Left())])
+
+    def _say(self, identity: bytes, message: Message) -> None:
+        self._outside.send_multipart([identity, LINK, encode(message)])
+
+
+def _assign(layout: Layout, node: Node) -> Assignment:
+    """Only the parameters of the stages that it will run go to a worker."""
+    calls = map(StageCall.of, [*layout.origins(node), node])
+    recipes = [Recipe(c.name, class_name(c.interface.cls), c.table, dict(c.inputs)) for c in calls]
+    types = {edge.key: type_name(layout.graph.output(edge)) for edge in layout.remote_inputs(node)}
+    return Assignment(recipes, types)

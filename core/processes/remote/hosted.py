@@ -1,0 +1,91 @@
+"""The stand-in for a stage that a graph places on another host: each step is a job for that host's worker."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import zmq
+
+from haartrack.errors import StageError
+from haartrack.processes.node.process import Station
+from haartrack.processes.reports import WorkerStatus
+from haartrack.processes.wire import sockets
+from haartrack.processes.wire.codec import convert
+from haartrack.processes.wire.messages import (
+    Ask,
+    End,
+    Failure,
+    Job,
+    Left,
+    Message,
+    Ready,
+    Result,
+    decode,
+    encode,
+)
+
+log = logging.getLogger(__name__)
+
+
+class HostedWork:
+    """The stage has state, so losing its host is its death."""
+
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._node = station.layout.graph.nodes[station.name]
+        self._socket = station.bind(zmq.ROUTER, station.layout.jobs_socket(station.name))
+        self._route: list[bytes] = []
+        self._answer: Message | None = None
+        self._gone = False
+        self._jobs = self._sent_bytes = 0
+        station.chores.append(self._collect)
+        log.warning("stage %r is waiting for `haartrack worker --host %s`", station.name, self._node.host)
+        ready = self._await(Ready)
+        station.workers = lambda: (WorkerStatus(ready.name, True, 1.0, self._jobs, self._sent_bytes),)
+
+    def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        self._send(Job(self._jobs, dict(values)))
+        plain = self._await(Result).outputs
+        self._jobs += 1
+        outputs: dict[str, Any] = {}
+        if not plain and not values:  # a live source with no frame yet
+            return outputs
+        for name, port in self._node.interface.outputs.items():
+            value = plain.get(edge := f"{self._node.name}.{name}")
+            outputs[edge] = None if value is None and port.optional else convert(value, port.annotation)
+        return outputs
+
+    def close(self) -> None:
+        self._station.chores.remove(self._collect)
+        if not self._gone:
+            self._send(End())
+            self._await(End)
+
+    def _send(self, message: Message) -> None:
+        data = encode(message)
+        self._sent_bytes += len(data)
+        self._socket.send_multipart([*self._route, data], copy=False)
+
+    def _await(self, kind: type[Message]) -> Any:
+        while not isinstance(self._answer, kind):
+            if not self._socket.poll(round(sockets.TICK * 1000)):
+                self._station.idle()
+            self._collect()
+        answer, self._answer = self._answer, None
+        return answer
+
+    def _collect(self) -> None:
+        for *route, data in sockets.arrived(self._socket):
+            match message := decode(data):
+                case Ask(request):
+                    self._station.ask(request)
+                case Failure():
+                    raise message.error()
+                case Left() if route == self._route and not self._gone:
+                    self._gone = True
+                    raise StageError(f"stage {self._node.name!r} lost its host {self._node.host!r}")
+                case Ready() if not self._route:
+                    self._route, self._answer = route, message
+                case Result() | End():
+                    self._gone = isinstance(message, End)
+                    self._answer = message

@@ -1,0 +1,136 @@
+"""Which processes a graph needs, and which sockets join them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from haartrack.errors import GraphError, InputError
+from haartrack.graph import Edge, Graph, Node
+from haartrack.processes.reports import RunOptions
+from haartrack.processes.routing import route
+from haartrack.processes.run_folder import RunFolder
+
+WINDOW = 4  # steps in flight: enough to overlap decoding, tracking and writing
+LIVE_WINDOW = 2  # a frame read early from a live source only grows old
+
+# Processes that are not stages. No stage can have such a name.
+LAUNCHER = "(launcher)"
+PUBLISHER = "(publisher)"
+GATEWAY = "(gateway)"
+PUBLISHER_READER = 0  # its number among the readers of any output
+
+
+@dataclass(frozen=True)
+class Link:
+    """One socket pair, with one message a step."""
+
+    sender: str
+    receiver: str
+    delay: int
+    cargo: list[Edge]  # the sender's outputs, and what it passes on, with the delays that they have there
+    socket: str
+
+    @property
+    def arriving(self) -> list[Edge]:
+        """The cargo, with the delays that it has at the receiver."""
+        return [replace(edge, delay=edge.delay + self.delay) for edge in self.cargo]
+
+
+class Layout:
+    def __init__(self, graph: Graph, seed: int, options: RunOptions, folder: RunFolder, shared: bool) -> None:
+        """Only if memory is `shared` do stages pass values on: a big array would be copied at each."""
+        self.graph = graph
+        self.seed = seed
+        self.options = options
+        self.folder = folder
+        nodes = graph.nodes
+        self.outputs = [Edge(name, port) for name, node in nodes.items() for port in node.interface.outputs]
+        self.workers = [name for node in nodes.values() for name in self.workers_of(node)]
+        for node in nodes.values():
+            self._check(node)
+        wanted = [(edge, name) for name, node in nodes.items() for edge in self.inputs(node)]
+        # For each output, a number for every stage and delay that reads it.
+        self.readers: dict[str, dict[tuple[str, int], int]] = {str(edge): {} for edge in self.outputs}
+        for edge, name in wanted:
+            readers = self.readers[str(edge)]
+            readers.setdefault((name, edge.delay), PUBLISHER_READER + 1 + len(readers))
+        routes = route(wanted, relayed=shared).items()
+        self.links = [Link(*hop, cargo, f"edge{number}") for number, (hop, cargo) in enumerate(routes)]
+
+    @cached_property
+    def awaited(self) -> list[str]:
+        """The stages that tell the source when they finish a step. All others are at most one behind."""
+        nodes = self.graph.nodes
+        before_sink = {name for name, node in nodes.items() if node.is_sink and not node.lossy}
+        for name in reversed([*nodes]):
+            if name in before_sink:
+                before_sink |= {
+                    link.sender for link in self.links if link.receiver == name and not link.delay
+                }
+        followed = {
+            link.sender
+            for link in self.links
+            if (link.delay == 0 and not nodes[link.receiver].lossy)
+            or (link.delay == 1 and link.receiver in before_sink)
+        }
+        return [name for name in nodes if name not in followed]
+
+    @cached_property
+    def replayed(self) -> int:
+        """The most steps that a process may have to do again when it replaces another."""
+        replaceable = {name for name, node in self.graph.nodes.items() if self.is_replaceable(node)}
+        return (
+            WINDOW + 1 + sum(link.delay for link in self.links if {link.sender, link.receiver} & replaceable)
+        )
+
+    def reader_of(self, edge: Edge, stage: str) -> int | None:
+        """None if the stage only passes the value on."""
+        return self.readers[str(edge)].get((stage, edge.delay))
+
+    def is_pooled(self, node: Node) -> bool:
+        """Whether workers share the stage. With just one, the stage's own process is that worker."""
+        return self.is_replaceable(node) and (node.workers != 1 or self.options.listen is not None)
+
+    def is_replaceable(self, node: Node) -> bool:
+        """Whether a new process can take over from one that died, because it kept no state."""
+        return node.interface.divides is not None and node.host is None
+
+    def workers_of(self, node: Node) -> list[str]:
+        return [f"{node.name}.{number}" for number in range(node.workers)] if self.is_pooled(node) else []
+
+    def jobs_socket(self, stage: str) -> str:
+        return f"jobs{list(self.graph.nodes).index(stage)}"
+
+    def origins(self, node: Node) -> list[Node]:
+        """The stages that a worker on another host runs itself, to spare the network their outputs."""
+        names = dict.fromkeys(edge.stage for edge in node.inputs.values() if edge.recompute)
+        return [self.graph.nodes[name] for name in names] if self.is_pooled(node) else []
+
+    def remote_inputs(self, node: Node) -> list[Edge]:
+        """What a job for another host carries."""
+        origins = self.origins(node)
+        sent = [edge for edge in node.inputs.values() if not (origins and edge.recompute)]
+        return sent + [edge for origin in origins for edge in origin.inputs.values()]
+
+    def inputs(self, node: Node) -> Iterator[Edge]:
+        """What the stage's process receives."""
+        yield from node.inputs.values()
+        if self.options.listen is not None:
+            yield from self.remote_inputs(node)
+
+    def _check(self, node: Node) -> None:
+        if self.options.listen is None and (node.host is not None or node.workers == 0):
+            why = "has no local workers" if node.host is None else f"is placed on the host {node.host!r}"
+            raise InputError(f"stage {node.name!r} {why}, so the run needs --listen and --keys")
+        if self.is_pooled(node):
+            ports = [
+                node.interface.inputs.get(node.interface.divides or ""),
+                *node.interface.outputs.values(),
+            ]
+            if (
+                not all(port and port.per_target for port in ports)
+                or node.interface.divides not in node.inputs
+            ):
+                raise GraphError(f"stage {node.name!r} must divide a PerTarget input into PerTarget outputs")
+            if any(origin is self.graph.source for origin in self.origins(node)):
+                raise GraphError(f"stage {node.name!r} asks to recompute the source")

@@ -1,0 +1,244 @@
+"""Every message but those on a graph's edges. docs/wire.md describes the ones that leave a run."""
+
+import re
+import traceback
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from msgspec import Meta, Struct, structs
+
+from haartrack.errors import HaartrackError, InputError, StageError
+from haartrack.processes.reports import Progress, RunStatus, StageTimes, WorkerStatus
+from haartrack.processes.wire.codec import Place, Shared, WireError, convert, pack, unpack
+from haartrack.values import Command, Playback, Track
+
+VERSION = 1
+MAX_CREDIT = 1024
+VANISHED = "the run was killed"
+
+Name = Annotated[str, Meta(max_length=256)]
+
+
+class Message(Struct, tag=str.lower):
+    """On the wire, a map of the fields with `version` and `type`."""
+
+
+class Failure(Message):
+    kinds: list[str]  # the error's class and its bases, most exact first
+    text: str
+    trace: str = ""
+    job: int | None = None
+
+    @classmethod
+    def of(cls, error: HaartrackError, job: int | None = None) -> Self:
+        # An explained error may have hidden a password that its cause still holds.
+        unexplained = error.__cause__ if isinstance(error, StageError) else None
+        trace = "".join(traceback.format_exception(unexplained)) if unexplained else ""
+        return cls([base.__qualname__ for base in type(error).__mro__], str(error), trace, job)
+
+    def error(self) -> HaartrackError:
+        """The same error, as the most exact of its classes that this process has loaded already."""
+        loaded = [HaartrackError]
+        for cls in loaded:
+            loaded += cls.__subclasses__()
+        cls = next((cls for kind in self.kinds for cls in loaded if cls.__qualname__ == kind), StageError)
+        error = cls.__new__(cls, self.text)  # a subclass's constructor may want other arguments
+        if self.trace:
+            error.add_note(self.trace)
+        return error
+
+
+class Beat(Message):
+    """The sender is alive."""
+
+
+class End(Message):
+    """The run is over or, sent to a stage on another host, that stage is."""
+
+    # To a subscriber:
+    missed: int = 0  # the steps after its last update
+    failure: str = ""  # why the run failed, if it did
+    warnings: tuple[str, ...] = ()  # the latest that it logged
+
+
+# Between a run and the programs that steer or watch it.
+
+
+class Ask(Message):
+    request: Command | Playback
+
+    def __post_init__(self) -> None:
+        # Bytes that are not UTF-8 reach Python as surrogates, which no edge or sink can write.
+        if isinstance(self.request, Command) and re.search("[\ud800-\udfff]", self.request.label):
+            raise InputError(f"the label {self.request.label!r} is not valid text")
+
+
+class Query(Message):
+    """Answered with `Status` by the launcher, and with `Offer` by the publisher."""
+
+
+class Status(Message):
+    status: RunStatus
+
+
+class Offer(Message):
+    types: dict[str, str]  # the name of the type on each `stage.port`, results first
+
+
+class Subscribe(Message):
+    edges: list[str]
+    credit: Annotated[int, Meta(ge=1, le=MAX_CREDIT)]  # updates that may be on their way at once
+
+
+class Credit(Message):
+    """The subscriber has taken one update."""
+
+
+class Update(Message):
+    """One step's results."""
+
+    step: int
+    index: int
+    time: float
+    missed: int  # steps since the last update that this subscriber was too slow for
+    labels: dict[int, str]
+    tracks: dict[int, Track]
+    values: dict[str, Any]  # what else it subscribed to, by `stage.port`
+    sent: float = 0.0  # seconds on the host's monotonic clock
+
+
+# Between a run and its workers.
+
+
+class Hello(Message):
+    name: Name
+    release: Name  # of haartrack
+    host: Name | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to build and call one stage. `cls` is only ever looked up among classes known already."""
+
+    name: str
+    cls: str
+    params: dict[str, Any]
+    inputs: dict[str, str]  # the key of each port's value in a job
+
+
+@dataclass(frozen=True)
+class Assignment:
+    recipes: Annotated[list[Recipe], Meta(min_length=1)]  # those that recompute inputs, then the stage
+    types: dict[str, str]  # the name of the type under each key of a job
+
+
+class Welcome(Message):
+    run: str
+    seed: int
+    assignments: list[Assignment]
+
+
+class Ready(Message):
+    name: Name
+
+
+class Job(Message):
+    number: int
+    values: dict[str, Any]
+
+
+class Result(Message):
+    job: int
+    outputs: dict[str, Any]
+
+
+class Left(Message):
+    """From the gateway: this worker's link is gone."""
+
+
+# Among the processes of one run.
+
+
+class Built(Message):
+    name: str
+
+
+class Start(Message):
+    """Every stage is built, so the source may begin."""
+
+
+class Tracked(Message):
+    steps: list[Progress]
+
+
+class Done(Message):
+    name: str
+    step: int
+
+
+class Taps(Message):
+    edges: list[str]  # what subscribers want
+
+
+class Targets(Message):
+    labels: dict[int, str]
+    size: tuple[int, int]
+
+
+class Meter(Message):
+    name: str
+    times: StageTimes
+    workers: tuple[WorkerStatus, ...]
+    closing: bool = False  # it has done its last step
+
+
+class Log(Message):
+    logger: str
+    level: int
+    text: str
+
+
+class Terminated(Message):
+    name: str  # of a process that was sent SIGTERM
+
+
+class Finished(Message):
+    name: str
+
+
+class Started(Message):
+    name: str
+    pid: int
+
+
+class Died(Message):
+    name: str
+    code: int  # the exit status, or minus the signal
+
+
+class Kill(Message):
+    name: str
+
+
+class Release(Message):
+    grace: float  # seconds that sinks get to close their files
+
+
+_BY_TYPE = {cls.__struct_config__.tag: cls for cls in Message.__subclasses__()}
+
+
+def encode(message: Message, place: Place | None = None) -> bytes:
+    return pack({"version": VERSION, "type": message.__struct_config__.tag} | structs.asdict(message), place)
+
+
+def decode(data: bytes, shared: Shared | None = None) -> Message:
+    plain = unpack(data, shared)
+    version = plain.get("version") if isinstance(plain, dict) else None
+    if not isinstance(version, int):
+        raise WireError("a message is malformed: it is not a map with a version")
+    if version != VERSION:
+        raise WireError(f"protocol version {version} was sent to a haartrack that speaks version {VERSION}")
+    if not isinstance(kind := plain.get("type"), str) or kind not in _BY_TYPE:
+        raise WireError("a message is malformed: it has no known type")
+    message: Message = convert(plain, _BY_TYPE[kind])
+    return message

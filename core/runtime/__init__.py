@@ -1,0 +1,1 @@
+"""What both runners share: feeding frames, keeping the list of targets, calling stages, detecting stalls."""

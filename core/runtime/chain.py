@@ -1,0 +1,121 @@
+"""Call stages in this process. Values go by key: `stage.port`, or `stage.port@2` with a delay."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from haartrack.errors import blame
+from haartrack.graph import Node
+from haartrack.stage import Interface
+from haartrack.values import Frame
+
+
+@dataclass(frozen=True)
+class StageCall:
+    """How to build a stage, and the key of the value that each of its wired inputs takes."""
+
+    name: str
+    interface: Interface
+    params: Any
+    inputs: Mapping[str, str]
+
+    @classmethod
+    def of(cls, node: Node) -> Self:
+        return cls(node.name, node.interface, node.params, {p: e.key for p, e in node.inputs.items()})
+
+    @property
+    def table(self) -> dict[str, Any]:
+        """The parameters by name."""
+        names = [field.name for field in fields(self.params)] if self.interface.params else []
+        return {name: getattr(self.params, name) for name in names}
+
+    @property
+    def frame_input(self) -> str | None:
+        """The input, if there is one, that takes each step's own frame."""
+        current = (port for port, key in self.inputs.items() if "@" not in key)
+        return next((port for port in current if self.interface.inputs[port].value is Frame), None)
+
+
+class _PreviewRepeater:
+    """Wraps a sink, so that it gets each previewed frame once more, to keep.
+
+    If the user drew on the preview, the revised frame comes by itself, as the next step. Otherwise the step
+    is repeated here. The tracking stages never see it twice, so a pause changes no result.
+    """
+
+    def __init__(self, sink: Any, frame_input: str) -> None:
+        self._sink = sink
+        self._port = frame_input
+        self._previewed: dict[str, Any] = {}  # the last step's inputs, if it was a preview
+
+    def step(self, **inputs: Any) -> None:
+        frame: Frame | None = inputs[self._port]
+        previewed, self._previewed = self._previewed, {}
+        if previewed and not (frame and frame.revised and frame.index == previewed[self._port].index):
+            self._repeat(previewed)
+        self._sink.step(**inputs)
+        if frame and frame.preview:
+            self._previewed = inputs
+
+    def close(self) -> None:
+        try:
+            # A run that ends while it waits on its first frame has not begun, and must not touch any file.
+            if self._previewed and self._previewed[self._port].step > 0:
+                self._repeat(self._previewed)
+        finally:
+            if hasattr(self._sink, "close"):
+                self._sink.close()
+
+    def _repeat(self, inputs: dict[str, Any]) -> None:
+        self._sink.step(**inputs | {self._port: replace(inputs[self._port], paused=False, preview=False)})
+
+
+class StageChain:
+    """Stages that are called in turn, each on what the earlier ones have made."""
+
+    def __init__(self, built: Iterable[tuple[StageCall, Any]]) -> None:
+        """If `built` raises, the stages that it has given are closed."""
+        self.stages: dict[str, Any] = {}
+        self.busy: str | None = None  # the stage whose `step` is running
+        self.steps = 0
+        self._wiring = []
+        try:
+            for call, stage in built:
+                if not call.interface.outputs and (port := call.frame_input):
+                    stage = _PreviewRepeater(stage, port)
+                self.stages[call.name], ports = stage, tuple(call.interface.inputs)
+                keys = tuple(call.inputs.get(port, "") for port in ports)  # no value has the empty key
+                made = tuple(f"{call.name}.{port}" for port in call.interface.outputs)
+                self._wiring.append((call.name, stage, ports, keys, made, call.interface.bundled))
+        except BaseException:
+            self.close()
+            raise
+
+    def step(self, values: dict[str, Any]) -> None:
+        """Add every stage's outputs to `values`."""
+        self.steps += 1
+        try:
+            for name, stage, ports, keys, made, bundled in self._wiring:
+                self.busy = name
+                result = stage.step(**dict(zip(ports, map(values.get, keys))))  # noqa: B905
+                values.update(zip(made, result if bundled else (result,)))  # noqa: B905 (a sink makes nothing)
+        except Exception as error:
+            if isinstance(error, BlockingIOError) and not ports:  # a live source has no frame yet
+                return
+            with blame(name):
+                raise
+        finally:
+            self.busy = None
+
+    def close(self) -> None:
+        """Close every stage, even if one of them fails to."""
+        with ExitStack() as stack:
+            for name, stage in self.stages.items():
+                stack.callback(close_stage, name, stage)
+
+
+def close_stage(name: str, stage: Any) -> None:
+    if hasattr(stage, "close"):
+        with blame(name):
+            stage.close()

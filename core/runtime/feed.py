@@ -1,0 +1,153 @@
+"""Take frames from the source, and apply what users ask for between them."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from queue import SimpleQueue
+
+from haartrack.errors import InputError
+from haartrack.runtime.targets import TargetRegistry
+from haartrack.values import Command, Frame, Playback, Request
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT = 1.0  # seconds; a gap in a file's clock should not look like a hang
+_CATCH_UP = 0.1  # seconds of lateness that are made up for; after more, a pause say, the clock starts anew
+
+
+class FrameFeed:
+    """Both runners draw their steps from one of these, so a request means the same in each.
+
+    A command applies to the next frame. After a pause that is the frame after the last one sent, even if a
+    live source has moved on since. But if the run is paused on a preview, the command was drawn on that
+    picture, so the previewed frame is tracked again with it.
+    """
+
+    def __init__(self, read: Callable[[], Frame | None], requests: SimpleQueue[Request]) -> None:
+        self._read = read
+        self._requests = requests
+        self._registry = TargetRegistry()
+        self._asked: list[Command] = []
+        self._allowed = math.inf  # frames until the next pause
+        self._ended = False
+        self._previewing = False  # the frame that the run next pauses on is to be a preview
+        self._preview: Frame | None = None  # the one that it is paused on
+        self._held: Frame | None = None  # read, and waiting for the pause to end
+        self._last_index = -1
+        self._may_be_stale = False  # the last frame sent was of a stream, and had waited out a pause
+        self.live = False  # whether the last frame was
+        self._clock = _Clock()
+        self._paced = False
+
+    def next_step(self) -> Frame | None:
+        """The next frame with its commands, or None at the end. Blocks while the run is paused."""
+        if self._preview is not None and (revised := self._revise(self._preview)):
+            return revised
+        if (frame := self._next_frame()) is None:
+            return None
+        self._last_index, self.live = frame.index, frame.live
+        self._clock.advance(frame.time)
+        self._allowed = max(self._allowed - 1, 0)
+        if not self._allowed:
+            frame = replace(frame, paused=True, preview=self._previewing)
+        frame = self._registry.stamp(frame, self._admit_own(frame) + self._admit_asked(frame))
+        self._preview = frame if frame.preview else None
+        return frame
+
+    def _revise(self, preview: Frame) -> Frame | None:
+        """Wait for the pause to end. Returns the previewed frame with the commands that came, if any did."""
+        while not self._ended and not self._allowed:
+            self._apply(self._requests.get())
+        self._preview = None
+        if not (asked := self._admit_asked(preview)):
+            return None
+        # The boxes that it had the first time still hold, unless the user has replaced them.
+        replaced = {command.target for command in asked}
+        kept = [command for command in preview.commands if command.box and command.target not in replaced]
+        return replace(self._registry.stamp(preview, kept + asked), paused=False, preview=False, revised=True)
+
+    def _next_frame(self) -> Frame | None:
+        while not self._ended:
+            if not self._requests.empty():
+                self._apply(self._requests.get())
+            elif self._allowed and self._held:
+                frame, self._held, self._may_be_stale = self._held, None, self.live
+                return frame
+            elif self._allowed or (self.live and not self._held):
+                with suppress(BlockingIOError):  # a live source has no frame yet
+                    if (fresh := self._take()) is not None:
+                        return fresh
+            else:
+                self._apply(self._requests.get())
+        return None
+
+    def _take(self) -> Frame | None:
+        """Read a frame. Returns it if it is to be sent now, and not held or the end."""
+        if self._paced and not self.live:
+            self._clock.wait()
+        if (frame := self._read()) is None:
+            self._ended = True
+            return None
+        # A step out of a long pause should end on the present, not on the frame that was held.
+        catching_up = self._may_be_stale and frame.index > self._last_index + 1
+        self._may_be_stale = False
+        if self._allowed or catching_up:
+            return frame
+        self._held = frame
+        return None
+
+    def _admit_own(self, frame: Frame) -> list[Command]:
+        """The commands that the source has put on the frame."""
+        return [
+            self._registry.admit(command, frame)
+            for command in frame.commands
+            if command.box or command.target in self._registry.labels  # a user may have removed it already
+        ]
+
+    def _admit_asked(self, frame: Frame) -> list[Command]:
+        admitted = []
+        for command in self._asked:
+            try:
+                admitted.append(self._registry.admit(command, frame))
+            except InputError as error:  # a slip in a viewer must not end the run
+                log.warning("command refused: %s", error)
+        self._asked.clear()
+        return admitted
+
+    def _apply(self, request: Request) -> None:
+        match request:
+            case Command():
+                self._asked.append(request)
+            case Playback.STOP:
+                self._ended = True
+            case Playback.PACE | Playback.RUSH:
+                self._paced = request is Playback.PACE
+            case Playback.PAUSE:
+                self._allowed, self._previewing = 0, False
+            case Playback.STEP | Playback.PREVIEW:
+                self._allowed, self._previewing = 1, request is Playback.PREVIEW
+            case Playback.RESUME:
+                self._allowed = math.inf
+
+
+class _Clock:
+    """Says when to read a file's next frame, taking it to lie as far ahead as the last one did."""
+
+    def __init__(self) -> None:
+        self._moment = math.inf  # the last frame's, on the source's clock
+        self._interval = 0.0
+        self._due = -math.inf
+
+    def advance(self, moment: float) -> None:
+        self._interval, self._moment = min(max(moment - self._moment, 0), _LONGEST_WAIT), moment
+
+    def wait(self) -> None:
+        now = time.monotonic()
+        self._due += self._interval
+        self._interval = 0.0
+        if self._due < now - _CATCH_UP:
+            self._due = now
+        time.sleep(max(self._due - now, 0))

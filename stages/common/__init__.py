@@ -1,0 +1,1 @@
+"""What only the default stages share: their values, the feature lattice and colour histograms."""

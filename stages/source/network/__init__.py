@@ -1,0 +1,1 @@
+"""Sources that are not files: URLs, cameras and pipes."""
