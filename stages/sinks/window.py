@@ -14,7 +14,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -77,18 +77,20 @@ class Window:
 def _keep_window(title: str) -> None:
     cv2.namedWindow(_NAME, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
     cv2.setWindowTitle(_NAME, title)
-    cv2.setMouseCallback(_NAME, _report_mouse)
     _report(Event("ready"))
     pictures: deque[Bytes] = deque(maxlen=1)  # only the newest: a slow screen must not slow the run
     threading.Thread(target=_receive, args=(pictures,), daemon=True).start()
     shape = None
     while cv2.getWindowProperty(_NAME, cv2.WND_PROP_VISIBLE):
         if pictures:
-            cv2.imshow(_NAME, image := pictures.pop())
+            image = pictures.pop()
+            zoom = float(np.clip(max(image.shape[:2]), *_SIDES) / max(image.shape[:2]))
+            enlargement = max(zoom, 1)  # done here, since the window of OpenCV 4.10 only shrinks a picture
+            cv2.imshow(_NAME, cv2.resize(image, None, None, enlargement, enlargement, cv2.INTER_NEAREST))
             if image.shape != shape:
                 shape = image.shape
-                zoom = np.clip(max(shape[:2]), *_SIDES) / max(shape[:2])
                 cv2.resizeWindow(_NAME, round(shape[1] * zoom), round(shape[0] * zoom))
+                cv2.setMouseCallback(_NAME, _report_mouse, enlargement)
         if (key := cv2.waitKey(3)) > 0:
             _report(Event(_KEYS.get(key, chr(key).lower())))
 
@@ -103,9 +105,9 @@ def _receive(pictures: deque[Bytes]) -> None:
         os._exit(0)  # the input ended: the parent is gone
 
 
-def _report_mouse(event: int, x: int, y: int, flags: int, _: object) -> None:
+def _report_mouse(event: int, x: int, y: int, flags: int, enlargement: Any) -> None:
     if event in _MOUSE and (event != cv2.EVENT_MOUSEMOVE or flags & cv2.EVENT_FLAG_LBUTTON):
-        _report(Event(_MOUSE[event], x, y))
+        _report(Event(_MOUSE[event], int(x / enlargement), int(y / enlargement)))
 
 
 def _report(event: Event) -> None:

@@ -104,6 +104,11 @@ def test_dangerous_bytes_are_refused(data):
         unpack(data)
 
 
+def test_an_array_in_place_of_a_map_is_refused():
+    with pytest.raises(WireError):
+        convert(unpack(pack(np.zeros(2))), PerTarget[Track])
+
+
 def test_a_wrong_dtype_is_refused():
     wrong = Particles(PARTICLES.boxes, np.zeros(3, np.int64))
     with pytest.raises(WireError, match=r"array of int32, got int64 - at `\$.window`"):

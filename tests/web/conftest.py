@@ -28,7 +28,7 @@ def open_page(browser):
     def open_page(url, **options):
         pages.append(page := browser.new_page(**({"viewport": {"width": 1366, "height": 768}} | options)))
         page.set_default_timeout(1000 * PATIENCE)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(url)

@@ -69,8 +69,9 @@ def _opencv(name: str, models: Path | None) -> Entrant:
     except AttributeError:
         raise InputError(f"this OpenCV has no {name!r}: install opencv-contrib-python in its place") from None
     if name in MODELS:
-        # OpenCV 5 warns about its own defaults each time that it loads a network.
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+        # OpenCV 5 warns about its own defaults each time that it loads a network. 4.10 lacks this module.
+        if hasattr(cv2.utils, "logging"):
+            cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         params = getattr(cv2, f"{OPENCV[name]}_Params")()
         for field, path in find_models(name, models).items():
             setattr(params, field, str(path))

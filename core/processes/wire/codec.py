@@ -66,7 +66,8 @@ def convert(plain: Any, annotation: Any) -> Any:
     """Build the annotated type from what `unpack` gave, checking every field and dtype."""
     try:
         return msgspec.convert(plain, annotation, dec_hook=_checked_array)
-    except (ValueError, TypeError, RecursionError) as error:
+    # msgspec 0.21 raises AttributeError for an array that stands where a map should.
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise WireError(f"a value does not have its declared type: {error}") from None
 
 
