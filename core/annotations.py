@@ -1,10 +1,16 @@
 """Read type annotations, whichever way a version of Python or NumPy spells them."""
 
+from dataclasses import fields
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import numpy as np
+
+
+def field_values(instance: Any) -> dict[str, Any]:
+    """The fields of a dataclass instance by name, without copying them. None has no fields."""
+    return {} if instance is None else {it.name: getattr(instance, it.name) for it in fields(instance)}
 
 
 def expand_alias(hint: Any) -> Any:

@@ -12,6 +12,14 @@ from haartrack.values import Box
 
 
 @runtime_checkable
+class Closable(Protocol):
+    """A stage that holds a file, a window or a connection."""
+
+    def close(self) -> None:
+        """Called once, however the run ends."""
+
+
+@runtime_checkable
 class ReadsVideo(Protocol):
     """The parameters of a source that can be told which video to read, and whom to track in it."""
 

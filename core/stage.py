@@ -23,7 +23,7 @@ from haartrack.values import Bytes, Doubles, Request
 
 Send: TypeAlias = Callable[[Request], None]
 """Hands a request to the run's source. Safe to call from any thread."""
-Blank: TypeAlias = Callable[[tuple[int, ...]], Bytes]
+Allocator: TypeAlias = Callable[[tuple[int, ...]], Bytes]
 """Gives unwritten bytes of a shape. Safe to call from any thread."""
 
 
@@ -37,7 +37,9 @@ class Context:
 
     name: str = "stage"
     seed: int = 0
-    blank: Blank = private_bytes  # a source's picture that is made in these reaches other processes uncopied
+    allocate: Allocator = (
+        private_bytes  # a source's picture that is made in these reaches other processes uncopied
+    )
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -123,10 +125,10 @@ class Interface:
     delay_limits: DelayLimits  # an input that is not named here accepts any delay
 
     def build(
-        self, name: str, params: Any, seed: int, send: Send | None = None, blank: Blank = private_bytes
+        self, name: str, params: Any, seed: int, send: Send | None = None, allocate: Allocator = private_bytes
     ) -> Any:
         with blame(name):
-            offered = {"params": params, "context": Context(name, seed, blank), "send": send}
+            offered = {"params": params, "context": Context(name, seed, allocate), "send": send}
             return self.cls(**{argument: offered[argument] for argument in self.needs})
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from haartrack.errors import InputError
+from haartrack.graph.plan import MAX_WORKERS
 from haartrack.stage import Interface, Port, Send
 
 
@@ -59,6 +61,19 @@ class Graph:
     def output(self, edge: Edge) -> Port:
         """The exact type that an edge carries."""
         return self.nodes[edge.stage].interface.outputs[edge.port]
+
+    def with_workers(self, workers: int) -> Self:
+        """Give every stage that can divide its work this many local workers."""
+        if workers > MAX_WORKERS:
+            raise InputError(f"--workers {workers} is over the limit of {MAX_WORKERS}")
+        divided = [replace(node, workers=workers) for node in self.nodes.values() if node.interface.divides]
+        if not divided and workers != 1:
+            raise InputError(f"no stage of {self.name} can divide its work among --workers")
+        return self.with_nodes(*divided)
+
+    def with_nodes(self, *nodes: Node) -> Self:
+        """Replace the nodes of the same names."""
+        return replace(self, nodes={**self.nodes, **{node.name: node for node in nodes}})
 
     def without_sinks(self) -> Self:
         return replace(self, nodes={name: node for name, node in self.nodes.items() if not node.is_sink})

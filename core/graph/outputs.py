@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Hashable, Iterator
-from dataclasses import fields
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from haartrack.annotations import field_values
 from haartrack.errors import InputError
 from haartrack.graph.model import Graph
 from haartrack.io.files import check_writable, is_stdout
@@ -32,8 +32,7 @@ def input_files(graph: Graph) -> Iterator[Path]:
 
 def paths_in(params: Any) -> Iterator[Path]:
     """The paths among a stage's parameters, also those in lists."""
-    for field in fields(params) if params else ():
-        value = getattr(params, field.name)
+    for value in field_values(params).values():
         values = value if isinstance(value, tuple | list) else [value]
         yield from (path for path in values if isinstance(path, Path))
 
@@ -53,16 +52,21 @@ def check_outputs(graph: Graph) -> None:
     taken = {file_identity(path): f"the graph file {path}" for path in graph.files}
     taken |= {file_identity(path): f"the input {path}" for path in input_files(graph)}
     taken[file_identity(_STDIN)] = "the file on standard input"
-    for path in outputs:
-        identity = (file_identity(_STDOUT) or "-") if is_stdout(path) else file_identity(path)
-        if identity is not None and identity in taken:
-            raise InputError(f"the output {path} would overwrite {taken[identity]}")
-        taken[identity] = f"another output, {path}"
+    refuse_overwrites(outputs, taken)
     # The sink would refuse this at the first step, but by then other sinks have replaced their files.
     if isinstance(source := graph.source.params, ReadsVideo):
         for node in graph.nodes.values():
             if isinstance(node.params, LimitsTargets):
                 node.params.check_targets(len(source.boxes))
+
+
+def refuse_overwrites(outputs: Iterable[Path], taken: dict[Hashable, str]) -> None:
+    """`taken` describes the files that must not be written, by `file_identity`. The outputs join them."""
+    for path in outputs:
+        identity = (file_identity(_STDOUT) or "-") if is_stdout(path) else file_identity(path)
+        if identity is not None and identity in taken:
+            raise InputError(f"the output {path} would overwrite {taken[identity]}")
+        taken[identity] = f"another output, {path}"
 
 
 def file_identity(file: Path | int) -> Hashable:

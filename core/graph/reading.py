@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from haartrack.errors import GraphError, suggest
+from haartrack.graph.migration import VERSION, migrate
 from haartrack.graph.plan import Plan, StagePlan
 
-VERSION = 1
 MAX_FILE_BYTES = 1 << 20
 MAX_EXTENDS = 16
 
@@ -46,7 +46,7 @@ def read_plan(pipeline: str | os.PathLike[str]) -> Plan:
     for path, document in reversed(chain):
         plan.results = document.results or plan.results
         for stage, table in document.stages.items():
-            _overlay(plan, stage, table, path)
+            _overlay(plan, stage, table, path, document.version)
     return plan
 
 
@@ -66,8 +66,8 @@ def _parse(path: Path) -> _Document:
             raise GraphError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
         table = tomllib.loads(text)
         # First, since a later version's keys would only be reported as unknown.
-        if isinstance(version := table.setdefault("version", VERSION), int) and version != VERSION:
-            raise GraphError(f"it has version {version}; this haartrack reads version {VERSION}")
+        if isinstance(version := table.setdefault("version", 1), int) and not 1 <= version <= VERSION:
+            raise GraphError(f"it has version {version}; this haartrack reads versions 1 to {VERSION}")
         return msgspec.convert(table, _Document)
     except UnicodeDecodeError:
         raise GraphError(f"{path}: a graph file must be saved as UTF-8") from None
@@ -77,12 +77,13 @@ def _parse(path: Path) -> _Document:
         raise GraphError(f"{path}: {error}") from None
 
 
-def _overlay(plan: Plan, name: str, table: dict[str, Any], path: Path) -> None:
+def _overlay(plan: Plan, name: str, table: dict[str, Any], path: Path, version: int) -> None:
     """Lay a stage's table over the inherited one. Naming a class starts that stage afresh."""
     try:
         stage = msgspec.convert(table, StagePlan)
     except msgspec.ValidationError as error:
         raise GraphError(f"{path}: stage {name!r}: {error}") from None
+    migrate(stage, version)
     folder = path.absolute().parent
     plan.folders |= {f"{name}.{param}": folder for param in stage.params}
     if stage.cls is not None:

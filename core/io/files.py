@@ -4,16 +4,13 @@ import errno
 import io
 import os
 import stat
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from haartrack import system
 from haartrack.errors import HaartrackError, InputError, StageError
-
-if sys.platform != "win32":
-    import fcntl
 
 _IN_USE = errno.EBUSY, "another run is writing it"
 
@@ -63,7 +60,7 @@ def open_locked(path: Path, empty: bool = False) -> io.FileIO:
 
 def replace_locked(held: io.FileIO, new: Path, path: Path) -> io.FileIO:
     """Put `new` in the place of the file that is `held`, in one step. Returns the lock on the new one."""
-    if sys.platform == "win32":  # it has no such locks, and cannot rename an open file
+    if not system.POSIX:  # Windows has no such locks, and cannot rename an open file
         held.close()
         new.replace(path)
         return held
@@ -85,10 +82,10 @@ def _open_without_emptying(path: str, flags: int) -> int:
 
 
 def _lock(file: io.FileIO, path: Path) -> None:
-    if sys.platform == "win32":
+    if not system.POSIX:
         return
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        system.lock(file.fileno())
     except BlockingIOError:
         raise OSError(*_IN_USE) from None
     except OSError:  # some network file systems have no locks

@@ -10,11 +10,9 @@ from haartrack.processes.reports import (
     StageTimes,
     WorkerStatus,
 )
-from haartrack.processes.run_folder import SUPPORTED
 from haartrack.processes.supervisor.launcher import run_processes
 
 __all__ = [
-    "SUPPORTED",
     "Progress",
     "RunOptions",
     "RunReport",

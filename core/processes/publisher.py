@@ -12,14 +12,14 @@ import zmq
 from msgspec import structs
 
 from haartrack.errors import HaartrackError, InputError, suggest
-from haartrack.processes.node.process import Station
+from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.topology import PUBLISHER_READER
 from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import MAX_REQUEST_BYTES, edge_decoder
 from haartrack.processes.wire.messages import MAX_CREDIT, Message, decode, encode
 from haartrack.processes.wire.registry import type_name
 from haartrack.processes.wire.shared_memory import Reader
-from haartrack.processes.wire.step_messages import open_parcels, unseal_taps
+from haartrack.processes.wire.step_messages import decode_subscribed, decode_values
 
 MAX_SUBSCRIBERS = 64
 MAX_QUEUED_BYTES = 1 << 26  # for one subscriber; a single update may be larger
@@ -42,24 +42,24 @@ class _Subscriber:
         return 0 if self.last_step is None else step - self.last_step - 1
 
 
-def serve_subscribers(station: Station) -> None:
-    publisher = _Publisher(station)
-    station.tell(messages.Built(station.name))
+def serve_subscribers(process: ChildProcess) -> None:
+    publisher = _Publisher(process)
+    process.notify_launcher(messages.SetupComplete(process.name))
     publisher.serve()
 
 
 class _Publisher:
-    def __init__(self, station: Station) -> None:
-        graph = station.layout.graph
-        self._station = station
+    def __init__(self, process: ChildProcess) -> None:
+        graph = process.topology.graph
+        self._process = process
         self._frames, self._results = str(graph.frames), str(graph.results)
-        self._ports = {str(edge): graph.output(edge) for edge in [graph.results, *station.layout.outputs]}
-        shared = Reader(station.arena, PUBLISHER_READER).lease if station.arena else None
+        self._ports = {str(edge): graph.output(edge) for edge in [graph.results, *process.topology.outputs]}
+        shared = Reader(process.shm, PUBLISHER_READER).lease if process.shm else None
         self._decoders = {edge: edge_decoder(port.annotation, shared) for edge, port in self._ports.items()}
-        self._inbox = station.bind(zmq.PULL, sockets.TAPS)
-        self._outcome = station.bind(zmq.PULL, sockets.OUTCOME)
-        self._entrance = station.connect(zmq.PUSH, sockets.ENTRANCE)
-        self._outside = station.bind(
+        self._inbox = process.bind(zmq.PULL, sockets.SUBSCRIBED_OUTPUTS)
+        self._outcome = process.bind(zmq.PULL, sockets.OUTCOME)
+        self._flow_control = process.connect(zmq.PUSH, sockets.FLOW_CONTROL)
+        self._outside = process.bind(
             zmq.ROUTER,
             sockets.RESULTS,
             router_mandatory=1,
@@ -68,7 +68,7 @@ class _Publisher:
             linger=200,
         )
         self._subscribers: dict[bytes, _Subscriber] = {}
-        self._taps: list[str] = []
+        self._subscribed: list[str] = []
         self._steps: dict[int, dict[str, Any]] = {}  # what has come of those not yet whole
         self._published = self._newest = -1
         self._ending = False
@@ -78,34 +78,34 @@ class _Publisher:
         poller.register(self._inbox, zmq.POLLIN)
         poller.register(self._outside, zmq.POLLIN)
         next_probe = 0.0
-        while (ready := dict(poller.poll(self._patience))) or not self._station.released:
+        while (ready := dict(poller.poll(self._poll_ms))) or not self._process.shutting_down:
             if self._outside in ready:
                 identity, *_, data = self._outside.recv_multipart()
-                self._hear(identity, data)
+                self._handle(identity, data)
             if self._inbox in ready:
                 self._take(self._inbox.recv())
             if time.monotonic() > next_probe:
                 next_probe = time.monotonic() + _PROBE_PERIOD
                 for identity in list(self._subscribers):  # only a send shows that one has gone
-                    self._say(identity, messages.Beat())
-            self._retap()
-            self._station.report()
+                    self._send(identity, messages.Beat())
+            self._update_subscribed()
+            self._process.report()
         if self._subscribers:
             told = self._outcome.poll(_OUTCOME_MS)
             end = decode(self._outcome.recv()) if told else messages.End(failure=messages.VANISHED)
             for identity, subscriber in list(self._subscribers.items()):
-                self._say(identity, structs.replace(end, missed=subscriber.missed_before(self._newest + 1)))
+                self._send(identity, structs.replace(end, missed=subscriber.missed_before(self._newest + 1)))
 
     @property
-    def _patience(self) -> int:
+    def _poll_ms(self) -> int:
         """Milliseconds to wait for a message. The run's exit waits for this process to see its release."""
         return 20 if self._subscribers else 5 if self._ending else 100
 
-    def _hear(self, identity: bytes, data: bytes) -> None:
+    def _handle(self, identity: bytes, data: bytes) -> None:
         try:
             match decode(data):
                 case messages.Query():
-                    self._say(
+                    self._send(
                         identity, messages.Offer({e: type_name(port) for e, port in self._ports.items()})
                     )
                 case messages.Subscribe(edges, credit):
@@ -113,7 +113,7 @@ class _Publisher:
                 case messages.Credit() if identity in self._subscribers:
                     del self._subscribers[identity].sizes[:1]
         except HaartrackError as error:
-            self._say(identity, messages.Failure.of(error))
+            self._send(identity, messages.Failure.of(error))
 
     def _subscribe(self, identity: bytes, edges: list[str], credit: int) -> None:
         for edge in edges:
@@ -122,29 +122,29 @@ class _Publisher:
         if len(self._subscribers) == MAX_SUBSCRIBERS:
             raise InputError(f"the run has {MAX_SUBSCRIBERS} subscribers, which is the limit")
         self._subscribers.setdefault(identity, _Subscriber(edges, credit, []))
-        self._retap()
-        self._say(identity, messages.Beat())
+        self._update_subscribed()
+        self._send(identity, messages.Beat())
 
-    def _retap(self) -> None:
+    def _update_subscribed(self) -> None:
         wanted = [[self._frames, self._results, *s.edges] for s in self._subscribers.values() if s.has_room]
-        if (taps := sorted({edge for edges in wanted for edge in edges})) != self._taps:
-            self._taps = taps
-            self._entrance.send(encode(messages.Taps(taps)))
+        if (subscribed := sorted({edge for edges in wanted for edge in edges})) != self._subscribed:
+            self._subscribed = subscribed
+            self._flow_control.send(encode(messages.SubscribedOutputs(subscribed)))
 
     def _take(self, data: bytes) -> None:
-        stamp, parcels = unseal_taps(data)
+        header, encoded = decode_subscribed(data)
         values: dict[str, Any] = {}
-        open_parcels(parcels, {edge: self._decoders[edge] for edge in parcels}, values)
-        self._newest = max(self._newest, stamp.step)
+        decode_values(encoded, {edge: self._decoders[edge] for edge in encoded}, values)
+        self._newest = max(self._newest, header.step)
         self._ending |= not values
-        if not values or stamp.step <= self._published:  # the end, or a replaced worker has made it again
+        if not values or header.step <= self._published:  # the end, or a replaced worker has made it again
             return
-        values = self._steps[stamp.step] = self._steps.get(stamp.step, {}) | values
-        if len(values) == len(stamp.taps):
-            self._published = stamp.step
-            self._steps = {step: partial for step, partial in self._steps.items() if step > stamp.step}
+        values = self._steps[header.step] = self._steps.get(header.step, {}) | values
+        if len(values) == len(header.subscribed):
+            self._published = header.step
+            self._steps = {step: partial for step, partial in self._steps.items() if step > header.step}
             self._publish(values)
-            self._entrance.send(encode(messages.Done(self._station.name, stamp.step)))
+            self._flow_control.send(encode(messages.StepDone(self._process.name, header.step)))
 
     def _publish(self, values: dict[str, Any]) -> None:
         frame, tracks = values[self._frames], values[self._results]
@@ -155,10 +155,10 @@ class _Publisher:
                 update = messages.Update(
                     frame.step, frame.index, frame.time, missed, frame.labels, tracks, extra, time.monotonic()
                 )
-                subscriber.sizes.append(self._say(identity, update))
+                subscriber.sizes.append(self._send(identity, update))
                 subscriber.last_step = frame.step
 
-    def _say(self, identity: bytes, message: Message) -> int:
+    def _send(self, identity: bytes, message: Message) -> int:
         data = encode(message)
         try:
             self._outside.send_multipart([identity, data], zmq.NOBLOCK, copy=False)

@@ -24,7 +24,7 @@ class Progress:
     revised: bool = False  # the last step's frame again, with what the user drew
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StageTimes:
     """Where a stage's time went, in seconds summed over its steps."""
 

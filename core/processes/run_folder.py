@@ -6,20 +6,13 @@ A run holds a lock on its folder, so one that is not locked was left by a run th
 import os
 import re
 import shutil
-import stat
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from haartrack import system
 from haartrack.errors import InputError, suggest
-
-SUPPORTED = sys.platform != "win32"
-"""Whether this system has the local sockets and signals that `run_processes` needs."""
-
-if SUPPORTED:
-    import fcntl
 
 _MAX_ROOT_BYTES = 56  # leaves room for a run's and a socket's name in the 103 bytes that macOS allows
 
@@ -56,7 +49,7 @@ def claim(name: str | None) -> Iterator[RunFolder]:
         folder = RunFolder(root / (name or next(name for name in spare if name not in taken)))
         folder.path.mkdir(0o700)
         lock = os.open(folder.path, os.O_RDONLY)
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        system.lock(lock, wait=True)
     try:
         yield folder
     finally:
@@ -78,26 +71,22 @@ def find(name: str) -> RunFolder:
 
 @contextmanager
 def _locked_root() -> Iterator[Path]:
-    if not SUPPORTED:
+    if not system.POSIX:
         raise InputError("stages cannot run as processes on Windows; use --in-process")
     # Not XDG_RUNTIME_DIR, which goes at logout, nor TMPDIR, which a shell and a service may not agree on.
-    root = Path(os.environ.get("HAARTRACK_SOCKETS", "/tmp")).absolute() / f"haartrack-{os.getuid()}"
+    root = Path(os.environ.get("HAARTRACK_SOCKETS", "/tmp")).absolute() / f"haartrack-{system.user_id()}"
     advice = "set HAARTRACK_SOCKETS to another folder"
     if len(os.fsencode(root)) > _MAX_ROOT_BYTES:
         raise InputError(f"{root} is too long a path for sockets; {advice}")
     try:
-        root.mkdir(0o700, exist_ok=True)
-        lock = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        lock = system.open_private_folder(root)
     except OSError as error:
         raise InputError(f"cannot keep sockets in {root}: {error.strerror}; {advice}") from None
     try:
-        status = os.fstat(lock)
-        if status.st_uid != os.getuid() or stat.S_IMODE(status.st_mode) & 0o077:
-            raise InputError(f"other users can open {root}; remove it, or {advice}")
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        system.lock(lock, wait=True)
         yield root
     finally:
-        fcntl.flock(lock, fcntl.LOCK_UN)  # closing would not do, had another thread forked meanwhile
+        system.unlock(lock)  # closing would not do, had another thread forked meanwhile
         os.close(lock)
 
 
@@ -116,7 +105,7 @@ def _is_held(path: Path) -> bool:
     with suppress(FileNotFoundError):
         probe = os.open(path, os.O_RDONLY)
         try:
-            fcntl.flock(probe, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            system.lock(probe, shared=True)
         except BlockingIOError:
             return True
         finally:

@@ -1,13 +1,14 @@
 """Which processes a graph needs, and which sockets join them."""
 
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from haartrack.errors import GraphError, InputError
 from haartrack.graph import Edge, Graph, Node
 from haartrack.processes.reports import RunOptions
-from haartrack.processes.routing import route
 from haartrack.processes.run_folder import RunFolder
 
 WINDOW = 4  # steps in flight: enough to overlap decoding, tracking and writing
@@ -27,22 +28,23 @@ class Link:
     sender: str
     receiver: str
     delay: int
-    cargo: list[Edge]  # the sender's outputs, and what it passes on, with the delays that they have there
+    payload: list[Edge]  # the sender's outputs, and what it passes on, with the delays that they have there
     socket: str
 
     @property
     def arriving(self) -> list[Edge]:
         """The cargo, with the delays that it has at the receiver."""
-        return [replace(edge, delay=edge.delay + self.delay) for edge in self.cargo]
+        return [replace(edge, delay=edge.delay + self.delay) for edge in self.payload]
 
 
-class Layout:
+class Topology:
     def __init__(self, graph: Graph, seed: int, options: RunOptions, folder: RunFolder, shared: bool) -> None:
         """Only if memory is `shared` do stages pass values on: a big array would be copied at each."""
         self.graph = graph
         self.seed = seed
         self.options = options
         self.folder = folder
+        self.shares_memory = shared
         nodes = graph.nodes
         self.outputs = [Edge(name, port) for name, node in nodes.items() for port in node.interface.outputs]
         self.workers = [name for node in nodes.values() for name in self.workers_of(node)]
@@ -55,7 +57,7 @@ class Layout:
             readers = self.readers[str(edge)]
             readers.setdefault((name, edge.delay), PUBLISHER_READER + 1 + len(readers))
         routes = route(wanted, relayed=shared).items()
-        self.links = [Link(*hop, cargo, f"edge{number}") for number, (hop, cargo) in enumerate(routes)]
+        self.links = [Link(*hop, payload, f"edge{number}") for number, (hop, payload) in enumerate(routes)]
 
     @cached_property
     def awaited(self) -> list[str]:
@@ -134,3 +136,47 @@ class Layout:
                 raise GraphError(f"stage {node.name!r} must divide a PerTarget input into PerTarget outputs")
             if any(origin is self.graph.source for origin in self.origins(node)):
                 raise GraphError(f"stage {node.name!r} asks to recompute the source")
+
+
+class Hop(NamedTuple):
+    """What `sender` has at step t reaches `receiver` for step t + `delay`."""
+
+    sender: str
+    receiver: str
+    delay: int
+
+
+def route(wanted: Iterable[tuple[Edge, str]], relayed: bool) -> dict[Hop, list[Edge]]:
+    """The hops that bring each edge to its reader, with their cargo. Its delays count up to the sender."""
+    direct = {(edge, reader): Hop(edge.stage, reader, edge.delay) for edge, reader in wanted}
+    hops = list(dict.fromkeys(direct.values()))
+    for hop in hops.copy() if relayed else ():
+        if _shortest_path(hop, others := [other for other in hops if other != hop]):
+            hops = others
+    paths = {hop: _shortest_path(hop, hops) if relayed else [hop] for hop in set(direct.values())}
+
+    payload: dict[Hop, list[Edge]] = {hop: [] for hop in hops}
+    for (edge, _), whole in direct.items():
+        carried = Edge(edge.stage, edge.port)
+        for hop in paths[whole]:
+            if carried not in payload[hop]:
+                payload[hop].append(carried)
+            carried = replace(carried, delay=carried.delay + hop.delay)
+    return payload
+
+
+def _shortest_path(whole: Hop, hops: Collection[Hop]) -> list[Hop]:
+    """The fewest hops that add up to `whole`, or none. Two ways from one sender never part and meet again."""
+    onward = defaultdict(list)
+    for hop in hops:
+        onward[hop.sender].append(hop)
+    paths: dict[tuple[str, int], list[Hop]] = {(whole.sender, 0): []}
+    reached = deque(paths)
+    while reached:
+        stage, delay = here = reached.popleft()
+        for hop in onward[stage]:
+            there = hop.receiver, delay + hop.delay
+            if there[1] <= whole.delay and there not in paths:
+                paths[there] = [*paths[here], hop]
+                reached.append(there)
+    return paths.get((whole.receiver, whole.delay), [])

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from haartrack.errors import blame
 from haartrack.graph import Node
+from haartrack.protocols import Closable
 from haartrack.stage import Interface
 from haartrack.values import Frame
 
@@ -23,12 +24,6 @@ class StageCall:
     @classmethod
     def of(cls, node: Node) -> Self:
         return cls(node.name, node.interface, node.params, {p: e.key for p, e in node.inputs.items()})
-
-    @property
-    def table(self) -> dict[str, Any]:
-        """The parameters by name."""
-        names = [field.name for field in fields(self.params)] if self.interface.params else []
-        return {name: getattr(self.params, name) for name in names}
 
     @property
     def frame_input(self) -> str | None:
@@ -64,7 +59,7 @@ class _PreviewRepeater:
             if self._previewed and self._previewed[self._port].step > 0:
                 self._repeat(self._previewed)
         finally:
-            if hasattr(self._sink, "close"):
+            if isinstance(self._sink, Closable):
                 self._sink.close()
 
     def _repeat(self, inputs: dict[str, Any]) -> None:
@@ -116,6 +111,6 @@ class StageChain:
 
 
 def close_stage(name: str, stage: Any) -> None:
-    if hasattr(stage, "close"):
+    if isinstance(stage, Closable):
         with blame(name):
             stage.close()

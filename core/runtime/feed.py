@@ -2,20 +2,17 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from queue import SimpleQueue
 
 from haartrack.errors import InputError
+from haartrack.runtime.pacing import Pacer
 from haartrack.runtime.targets import TargetRegistry
 from haartrack.values import Command, Frame, Playback, Request
 
 log = logging.getLogger(__name__)
-
-_LONGEST_WAIT = 1.0  # seconds; a gap in a file's clock should not look like a hang
-_CATCH_UP = 0.1  # seconds of lateness that are made up for; after more, a pause say, the clock starts anew
 
 
 class FrameFeed:
@@ -39,7 +36,7 @@ class FrameFeed:
         self._last_index = -1
         self._may_be_stale = False  # the last frame sent was of a stream, and had waited out a pause
         self.live = False  # whether the last frame was
-        self._clock = _Clock()
+        self._pacer = Pacer()
         self._paced = False
 
     def next_step(self) -> Frame | None:
@@ -49,7 +46,7 @@ class FrameFeed:
         if (frame := self._next_frame()) is None:
             return None
         self._last_index, self.live = frame.index, frame.live
-        self._clock.advance(frame.time)
+        self._pacer.advance(frame.time)
         self._allowed = max(self._allowed - 1, 0)
         if not self._allowed:
             frame = replace(frame, paused=True, preview=self._previewing)
@@ -87,7 +84,7 @@ class FrameFeed:
     def _take(self) -> Frame | None:
         """Read a frame. Returns it if it is to be sent now, and not held or the end."""
         if self._paced and not self.live:
-            self._clock.wait()
+            self._pacer.wait()
         if (frame := self._read()) is None:
             self._ended = True
             return None
@@ -131,23 +128,3 @@ class FrameFeed:
                 self._allowed, self._previewing = 1, request is Playback.PREVIEW
             case Playback.RESUME:
                 self._allowed = math.inf
-
-
-class _Clock:
-    """Says when to read a file's next frame, taking it to lie as far ahead as the last one did."""
-
-    def __init__(self) -> None:
-        self._moment = math.inf  # the last frame's, on the source's clock
-        self._interval = 0.0
-        self._due = -math.inf
-
-    def advance(self, moment: float) -> None:
-        self._interval, self._moment = min(max(moment - self._moment, 0), _LONGEST_WAIT), moment
-
-    def wait(self) -> None:
-        now = time.monotonic()
-        self._due += self._interval
-        self._interval = 0.0
-        if self._due < now - _CATCH_UP:
-            self._due = now
-        time.sleep(max(self._due - now, 0))

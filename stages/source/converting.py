@@ -9,7 +9,7 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from haartrack.io.pixels import Pixels, check_size
-from haartrack.stage import Blank
+from haartrack.stage import Allocator
 from haartrack.values import Bytes
 
 _WORTH_THREADS = 500_000  # pixels; on a smaller frame, waking threads costs more than they save
@@ -26,10 +26,10 @@ def threads_for(width: int, height: int, asked: int) -> int:
 class Converter:
     """The first frame fixes the size and the way up. Later ones of another size are scaled to it."""
 
-    def __init__(self, name: str, threads: int, blank: Blank) -> None:
+    def __init__(self, name: str, threads: int, allocate: Allocator) -> None:
         self._name = name
         self._threads = threads
-        self._blank = blank
+        self._allocate = allocate
         self._reformatter = VideoReformatter()
         self._pixels = Pixels()
         self._size: tuple[int, int] | None = None
@@ -52,7 +52,7 @@ class Converter:
         if width % _BLOCK:
             padded = self._reformatter.reformat(frame, width, height, "bgr24", threads=self._threads)
             return np.asarray(padded.to_ndarray(), np.uint8)
-        image = self._blank((height, width, 3))
+        image = self._allocate((height, width, 3))
         self._reformatter.reformat_to(
             frame, av.VideoFrame.from_numpy_buffer(image, "bgr24"), threads=self._threads
         )
@@ -64,8 +64,8 @@ class Converter:
         if (graph := self._turners.get(layout)) is None:
             graph = Graph()
             graph.threads = self._threads
-            entrance = graph.add_buffer(None, *layout, time_base=Fraction(1))
-            graph.link_nodes(entrance, *map(graph.add, self._turns), graph.add("buffersink")).configure()
+            source = graph.add_buffer(None, *layout, time_base=Fraction(1))
+            graph.link_nodes(source, *map(graph.add, self._turns), graph.add("buffersink")).configure()
             self._turners = {layout: graph}
         graph.vpush(frame)
         return graph.vpull()

@@ -15,7 +15,7 @@ from haartrack.errors import InputError
 from haartrack.io.pixels import check_size
 from haartrack.stages.source.addresses import is_http
 from haartrack.stages.source.converting import threads_for
-from haartrack.stages.source.span import Shot
+from haartrack.stages.source.span import RawFrame
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Video:
         self._damaged = False
         # Seconds, in any stream. Sound may begin before 0, and Matroska counts that in the duration.
         self._read_from = self._read_to = 0.0
-        self._last: Shot[av.VideoFrame] | None = None
+        self._last: RawFrame[av.VideoFrame] | None = None
         self._ended = False
 
     @classmethod
@@ -111,9 +111,9 @@ class Video:
         yield from self.decode_packet(None)
         self._ended = True
 
-    def shots(
+    def raw_frames(
         self, frames: Iterable[av.VideoFrame] | None = None, first: int = 0, origin: float | None = None
-    ) -> Iterator[Shot[av.VideoFrame]]:
+    ) -> Iterator[RawFrame[av.VideoFrame]]:
         """Number and time the frames. Time is 0 at `origin`, by default the first frame, and always rises."""
         tick = float(self.stream.time_base)
         now = -1 / self.rate
@@ -126,7 +126,7 @@ class Video:
                 if origin is None or stamp * tick - origin <= now:  # the clock starts, or starts again
                     origin = stamp * tick - steady
                 now = stamp * tick - origin
-            self._last = Shot(index, round(now, 9), frame)
+            self._last = RawFrame(index, round(now, 9), frame)
             yield self._last
 
     def report_damage(self) -> None:

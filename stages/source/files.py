@@ -5,7 +5,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from haartrack.errors import InputError
-from haartrack.stage import Blank, private_bytes
+from haartrack.stage import Allocator, private_bytes
 from haartrack.stages.source.addresses import is_pipe, redact
 from haartrack.stages.source.images import image_frames, list_images
 from haartrack.stages.source.span import Span
@@ -19,7 +19,7 @@ def read_frames(
     *,
     rate: float | None = None,
     threads: int = 1,
-    blank: Blank = private_bytes,
+    allocate: Allocator = private_bytes,
 ) -> Generator[Frame, None, None]:
     """The frames of a video file, a folder of images or a glob, as upright BGR bytes.
 
@@ -36,20 +36,20 @@ def read_frames(
     if not path.exists():
         advice = "; a stream's address begins with a scheme, such as rtsp://" * (name != str(path))
         raise InputError(f"{name}: there is no such file or folder, and no image matches it{advice}")
-    return _video_frames(path, span, rate, threads, blank)
+    return _video_frames(path, span, rate, threads, allocate)
 
 
 def _video_frames(
-    path: Path, span: Span, rate: float | None, threads: int, blank: Blank
+    path: Path, span: Span, rate: float | None, threads: int, allocate: Allocator
 ) -> Generator[Frame, None, None]:
     from haartrack.stages.source.converting import Converter
     from haartrack.stages.source.decoding import Video
-    from haartrack.stages.source.skipping import shots_near
+    from haartrack.stages.source.skipping import raw_frames_near
 
-    convert = Converter(str(path), threads, blank)
+    convert = Converter(str(path), threads, allocate)
     with Video.from_file(path, threads) as video:
         total = span.count(video.length, video.rate) if video.length else None
-        shots = shots_near(span.start, video, path) if path.is_file() else video.shots()
-        for index, time, picture in span.select(shots, video.name):
+        raw_frames = raw_frames_near(span.start, video, path) if path.is_file() else video.raw_frames()
+        for index, time, picture in span.select(raw_frames, video.name):
             yield Frame(convert(picture), index, index / rate if rate else time, total=total)
         video.report_damage()

@@ -21,7 +21,7 @@ from haartrack.errors import InputError
 from haartrack.io.pixels import Pixels
 from haartrack.stages.source.addresses import redact
 from haartrack.stages.source.animations import animation_images, animation_times
-from haartrack.stages.source.span import Shot, Span
+from haartrack.stages.source.span import RawFrame, Span
 from haartrack.stages.source.stacks import Stack, read_stack
 from haartrack.values import Bytes, Frame
 
@@ -66,10 +66,10 @@ def image_frames(
     if times is None:
         rate = rate or IMAGE_RATE
         span, times = span.at_rate(rate), [number / rate for number in range(sum(it.length for it in files))]
-    total = sum(1 for _ in span.select(map(Shot, count(), times, times), name))
+    total = sum(1 for _ in span.select(map(RawFrame, count(), times, times), name))
     pixels = Pixels()
     for index, time, read in span.select(
-        map(Shot, count(), times, chain.from_iterable(it.pages() for it in files)), name
+        map(RawFrame, count(), times, chain.from_iterable(it.pages() for it in files)), name
     ):
         yield Frame(read(pixels), index, time, total=total)
 

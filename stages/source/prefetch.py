@@ -12,7 +12,7 @@ from haartrack.values import Frame
 CATCH_UP = 4  # a burst of live frames is offered at this many times its own pace, not all at once
 
 
-class Relay:
+class Prefetcher:
     """Holds one frame. The next waits for its place or, if the source `is_live`, takes it."""
 
     def __init__(self, frames: Generator[Frame, None, None], is_live: Callable[[], bool]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 
 from haartrack.stages.source.decoding import Video
-from haartrack.stages.source.span import Moment, Shot
+from haartrack.stages.source.span import Moment, RawFrame
 
 _REORDER = 32  # more frames than any codec holds back
 _WORTHWHILE = 4 * _REORDER
@@ -17,24 +17,24 @@ _FORMATS = {"mp4", "matroska"}
 _CODECS = {"h264", "hevc", "vp9", "av1", "prores", "mjpeg", "ffv1"}
 
 
-def shots_near(start: Moment, video: Video, path: Path) -> Iterator[Shot[av.VideoFrame]]:
+def raw_frames_near(start: Moment, video: Video, path: Path) -> Iterator[RawFrame[av.VideoFrame]]:
     """The video's shots, from some point no later than `start`.
 
     A seek lands on a time and cannot tell how many frames it passed. Counting packets can.
     """
     countable = video.formats & _FORMATS and video.stream.codec_context.codec.canonical_name in _CODECS
     if not countable or start.index_at(video.rate) < _WORTHWHILE:
-        return video.shots()
+        return video.raw_frames()
     stamps, keyframes = _survey(start, path)
     if len(keyframes) < 3:
-        return video.shots()
+        return video.raw_frames()
     key = keyframes[-2]  # a picture that is refreshed gradually is whole only by the next keyframe
     frames = video.decode(dropwhile(lambda packet: packet.pts != key, video.packets()))
     frames = dropwhile(lambda frame: (frame.pts or 0) < key, frames)
     if (first := next(frames, None)) is None:
         return iter(())
     origin = stamps[0] * float(video.stream.time_base)
-    return video.shots(chain([first], frames), bisect_left(stamps, first.pts or 0), origin)
+    return video.raw_frames(chain([first], frames), bisect_left(stamps, first.pts or 0), origin)
 
 
 def _survey(start: Moment, path: Path) -> tuple[list[int], list[int]]:

@@ -13,7 +13,7 @@ _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)\s*s?")
 _Picture = TypeVar("_Picture")
 
 
-class Shot(NamedTuple, Generic[_Picture]):
+class RawFrame(NamedTuple, Generic[_Picture]):
     """A frame whose pixels have not yet been paid for."""
 
     number: int
@@ -70,22 +70,22 @@ class Span:
             return self
         return type(self)(*(Moment(it.text, frame=it.index_at(rate)) for it in (self.start, self.end)))
 
-    def select(self, shots: Iterable[Shot[_Picture]], name: str) -> Iterator[Shot[_Picture]]:
+    def select(self, raw_frames: Iterable[RawFrame[_Picture]], name: str) -> Iterator[RawFrame[_Picture]]:
         """The shots in the span. There is at least one, or else an error."""
-        shot, started = None, False
-        for shot in shots:
-            if self.end.reached(shot.number, shot.time):
+        raw, started = None, False
+        for raw in raw_frames:
+            if self.end.reached(raw.number, raw.time):
                 if not started:
                     raise InputError(f"{name} has no frame from {self.start.text} to {self.end.text}")
                 return
-            if self.start.reached(shot.number, shot.time):
+            if self.start.reached(raw.number, raw.time):
                 started = True
-                yield shot
-        if shot is None:
+                yield raw
+        if raw is None:
             raise InputError(f"{name} has no frame that can be decoded")
         if not started:
             raise InputError(
-                f"{name} ends at frame {shot.number} ({shot.time:.3f}s), before start {self.start.text}"
+                f"{name} ends at frame {raw.number} ({raw.time:.3f}s), before start {self.start.text}"
             )
 
     def count(self, frames: int, rate: float) -> int:

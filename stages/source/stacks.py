@@ -22,32 +22,8 @@ _SUBFILE_TYPE, _DESCRIPTION, _STRIP_SIZES = 254, 270, 279
 _THUMBNAIL_OR_MASK = 0b101  # in the subfile type
 _PIECES = {273: 279, 324: 325}  # the tags for where strips or tiles lie, and for their sizes
 # The other tags that decoding needs: size, depth, compression, colours, orientation and layout.
-_NEEDED = {
-    256,
-    257,
-    258,
-    259,
-    262,
-    266,
-    274,
-    277,
-    278,
-    284,
-    292,
-    293,
-    317,
-    320,
-    322,
-    323,
-    332,
-    338,
-    339,
-    347,
-    529,
-    530,
-    531,
-    532,
-}
+_NEEDED = {256, 257, 258, 259, 262, 266, 274, 277, 278, 284, 292, 293, 317, 320, 322, 323, 332, 338, 339, 347}
+_NEEDED |= {529, 530, 531, 532}  # for YCbCr
 _INTEGERS = {1: "B", 3: "H", 4: "I", 16: "Q"}  # by field type
 _SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 7: 1, 16: 8}  # bytes of one value, by field type
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0, "h": 3600.0, "hr": 3600.0}

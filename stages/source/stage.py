@@ -12,7 +12,7 @@ from haartrack.stages.source.addresses import STDIN, is_pipe
 from haartrack.stages.source.boxes.keyframes import Keyframes
 from haartrack.stages.source.files import read_frames
 from haartrack.stages.source.params import SourceParams
-from haartrack.stages.source.prefetch import Relay
+from haartrack.stages.source.prefetch import Prefetcher
 from haartrack.values import Frame
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,8 @@ class VideoSource:
         if address is not None:
             from haartrack.stages.source.network.streams import Stream
 
-            stream = Stream(address, params, self._closed, context.blank)
-            self._relay = Relay(stream.frames(), lambda: stream.live)
+            stream = Stream(address, params, self._closed, context.allocate)
+            self._prefetcher = Prefetcher(stream.frames(), lambda: stream.live)
         elif params.path is not None:
             frames = read_frames(
                 params.path,
@@ -45,20 +45,20 @@ class VideoSource:
                 params.end,
                 rate=params.rate,
                 threads=params.threads,
-                blank=context.blank,
+                allocate=context.allocate,
             )
-            self._relay = Relay(frames, lambda: False)
+            self._prefetcher = Prefetcher(frames, lambda: False)
         else:
             raise InputError("no video was given: the source needs a path or a stream")
 
     @property
     def live(self) -> bool:
         """Whether frames go stale, so that a runner should not queue them."""
-        return self._relay.is_live()
+        return self._prefetcher.is_live()
 
     def step(self) -> Frame | None:
         """Raises BlockingIOError if the next frame is long in coming: ask again."""
-        frame = self._relay.take(_POLL)
+        frame = self._prefetcher.take(_POLL)
         if frame is None:
             if self._params.end is None:
                 self._keyframes.report_unused()
@@ -71,8 +71,8 @@ class VideoSource:
 
     def close(self) -> None:
         self._closed.set()
-        self._relay.close(_LAST_READ)
-        if dropped := self._relay.dropped:
+        self._prefetcher.close(_LAST_READ)
+        if dropped := self._prefetcher.dropped:
             message = "dropped %d of %d live frames to keep up (source.live=false keeps them all)"
             log.warning(message, dropped, dropped + self._given)
 

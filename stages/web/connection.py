@@ -46,17 +46,17 @@ class Connection:
         try:
             async for message in self._socket:
                 if message.type in (WSMsgType.TEXT, WSMsgType.BINARY):
-                    await self._hear(message.data)
+                    await self._handle(message.data)
         finally:
             updates.cancel()
 
-    async def take_leave(self) -> None:
+    async def close(self) -> None:
         """Send the last state, even to a page that is behind."""
         with suppress(ConnectionError):
             await self._update(last=True)
             await self._socket.close()
 
-    async def _hear(self, text: str | bytes) -> None:
+    async def _handle(self, text: str | bytes) -> None:
         try:
             match order := messages.read_order(text):
                 case messages.Shown():

@@ -27,7 +27,7 @@ log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info
 
 MAX_PAGES = 16
 _HEARTBEAT = 60.0  # seconds; a page that leaves a ping unanswered for half of that is gone
-_LEAVE_TAKING = 1.0  # seconds
+_CLOSE_TIMEOUT = 1.0  # seconds
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -98,15 +98,15 @@ class Server:
         site = web.SockSite(runner, listener)
         await site.start()
         # Apart, so that pages still get updates while a measurement waits for a run that does not answer.
-        chores = asyncio.create_task(self._tick()), asyncio.create_task(self._keep_measuring())
+        tasks = asyncio.create_task(self._tick()), asyncio.create_task(self._keep_measuring())
         await self._stopping.wait()
-        for chore in chores:
-            chore.cancel()
+        for task in tasks:
+            task.cancel()
         await site.stop()
         self._session.pages = self.pages
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LEAVE_TAKING):
-                await asyncio.gather(*(connection.take_leave() for connection in self._connections))
+            async with asyncio.timeout(_CLOSE_TIMEOUT):
+                await asyncio.gather(*(connection.close() for connection in self._connections))
         await runner.cleanup()
 
     async def _tick(self) -> None:
@@ -146,16 +146,18 @@ class Server:
     async def _connect(self, request: web.Request) -> web.StreamResponse:
         if len(self._connections) >= MAX_PAGES:
             raise web.HTTPServiceUnavailable(text=f"{MAX_PAGES} pages are open, which is the limit.")
-        line = web.WebSocketResponse(max_msg_size=messages.MAX_BYTES, heartbeat=_HEARTBEAT, compress=False)
-        await line.prepare(request)
-        connection = Connection(line, self._session, self._steering, self._after_order)
+        websocket = web.WebSocketResponse(
+            max_msg_size=messages.MAX_BYTES, heartbeat=_HEARTBEAT, compress=False
+        )
+        await websocket.prepare(request)
+        connection = Connection(websocket, self._session, self._steering, self._after_order)
         self._connections.add(connection)
         try:
             await connection.serve()
         finally:
             self._left_at = time.monotonic()
             self._connections.remove(connection)
-        return line
+        return websocket
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         if (name := request.match_info["format"]) not in FORMATS:

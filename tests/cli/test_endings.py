@@ -86,7 +86,10 @@ def test_a_second_signal_does_not_wait_for_a_stuck_stage(runner, number, code, t
 def test_sigkill_leaves_whole_rows_and_a_video_that_plays(runner, name, tmp_path):
     with started("run", *ENDLESS, "--out", "a.csv", "--record", name, *runner, cwd=tmp_path) as run:
         wait_for_rows(tmp_path / "a.csv", 60)
-        for process in [*psutil.Process(run.pid).children(recursive=True)[1:], run]:  # the keeper tidies up
+        for process in [
+            *psutil.Process(run.pid).children(recursive=True)[1:],
+            run,
+        ]:  # the supervisor tidies up
             with suppress(psutil.NoSuchProcess):
                 process.kill()
     assert whole_rows(tmp_path / "a.csv") - len(frame_times(tmp_path / name)) <= 25  # one second

@@ -4,7 +4,7 @@ from queue import SimpleQueue
 import numpy as np
 import pytest
 
-from haartrack.runtime import feed as feed_module
+from haartrack.runtime import pacing
 from haartrack.runtime.feed import FrameFeed
 from haartrack.values import Box, Command, Frame, Playback
 
@@ -66,7 +66,7 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr(feed_module, "time", clock := Clock())
+    monkeypatch.setattr(pacing, "time", clock := Clock())
     return clock
 
 

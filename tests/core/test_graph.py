@@ -49,7 +49,7 @@ def test_shipped_graphs_start_at_their_source(name):
         ("[stages.'a b']\nclass = 'support.toys.Square'", "a name is a letter"),
         ("[stages.scoring]\nenabled = false", "no stage has the output 'scoring.scores'"),
         ("results = 'scoring.scores'", "takes PerTarget[Track]"),
-        ("version = 2\nnovelty = 1", "version 2; this haartrack reads version 1"),
+        ("version = 3\nnovelty = 1", "version 3; this haartrack reads versions 1 to 2"),
         ("[stages\n", "line 2"),
     ],
 )

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from haartrack.processes import SUPPORTED
 from haartrack.processes.remote.keys import make_keys
+from haartrack.system import POSIX
 
-collect_ignore_glob = [] if SUPPORTED else ["test_*.py"]
+collect_ignore_glob = [] if POSIX else ["test_*.py"]
 
 
 @pytest.fixture(autouse=True)

@@ -96,12 +96,12 @@ def test_a_killed_launcher_leaves_nothing_even_with_a_stage_stopped(running, soc
 
 
 @slow
-def test_a_killed_keeper_ends_the_run(running, sockets):
+def test_a_killed_supervisor_ends_the_run(running, sockets):
     run = running()
-    (keeper,) = (process for process in run.family() if process.ppid() == run.pid)
-    keeper.kill()
+    (supervisor,) = (process for process in run.family() if process.ppid() == run.pid)
+    supervisor.kill()
     assert run.wait() == 1
-    assert "keeps the stages was killed" in run.output
+    assert "supervisor process was killed" in run.output
     assert_nothing_is_left(run, sockets)
     assert_exact(run.graph)
 

@@ -13,7 +13,7 @@ from haartrack.errors import InputError
 from haartrack.graph import load_graph
 from haartrack.processes import RunOptions
 from haartrack.processes.run_folder import RunFolder
-from haartrack.processes.topology import Layout
+from haartrack.processes.topology import Topology
 from support import toys
 
 TEXT = toys.GRAPH.read_text()
@@ -34,7 +34,7 @@ values = st.recursive(scalars | wires, lambda inner: st.lists(inner, max_size=2)
 
 
 def lay_out(path):
-    Layout(load_graph(path), 0, RunOptions(listen="tcp://127.0.0.1:1"), RunFolder(path.parent), shared=True)
+    Topology(load_graph(path), 0, RunOptions(listen="tcp://127.0.0.1:1"), RunFolder(path.parent), shared=True)
 
 
 def toml(value):

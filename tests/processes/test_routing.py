@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from haartrack.graph import Edge, load_graph
 from haartrack.processes import RunOptions
-from haartrack.processes.routing import Hop, route
 from haartrack.processes.run_folder import RunFolder
-from haartrack.processes.topology import Layout
+from haartrack.processes.topology import Hop, Topology, route
 
 stages = st.sampled_from("abcdef")
 # As in a checked graph, only a delayed edge leads back.
@@ -26,26 +25,26 @@ def test_each_value_arrives_once_from_a_stage_that_has_it(wanted, relayed):
     routes = route(wanted, relayed)
     arrivals = [
         (Edge(edge.stage, edge.port, edge.delay + hop.delay), hop.receiver)
-        for hop, cargo in routes.items()
-        for edge in cargo
+        for hop, payload in routes.items()
+        for edge in payload
     ]
     assert len(set(arrivals)) == len(arrivals)
     assert set(wanted) <= set(arrivals)
     assert set(routes) <= {Hop(edge.stage, reader, edge.delay) for edge, reader in wanted}
-    for hop, cargo in routes.items():
-        for edge in cargo:
+    for hop, payload in routes.items():
+        for edge in payload:
             own = (edge.stage, edge.delay) == (hop.sender, 0)
             assert own or (relayed and (edge, hop.sender) in arrivals)
 
 
 def test_the_default_pipeline_is_one_chain_with_two_ways_back(tmp_path):
     graph = load_graph("default", {"out.path": tmp_path / "tracks.csv"})
-    layout = Layout(graph, 0, RunOptions(), RunFolder(tmp_path), shared=True)
+    topology = Topology(graph, 0, RunOptions(), RunFolder(tmp_path), shared=True)
     chain = ["source", "particles", "integral", "scoring", "assess", "occlusion", "reselect"]
-    assert {(link.sender, link.receiver) for link in layout.links} == {
+    assert {(link.sender, link.receiver) for link in topology.links} == {
         *pairwise(chain),
         ("assess", "particles"),
         ("reselect", "integral"),
         ("occlusion", "out"),
     }
-    assert layout.awaited == ["out"]
+    assert topology.awaited == ["out"]

@@ -7,13 +7,13 @@ from queue import SimpleQueue
 
 import pytest
 
+from haartrack import system
 from haartrack.direct import run_direct
 from haartrack.errors import GraphError, InputError, StageError
 from haartrack.graph import StagePlan, check, load_graph
 from haartrack.processes import RunOptions, run_processes
-from haartrack.processes.pool import dispatcher as pool
+from haartrack.processes.pool import dispatcher
 from haartrack.processes.supervisor import launcher
-from haartrack.processes.supervisor import supervisor as keeper
 from haartrack.processes.topology import WINDOW
 from haartrack.processes.wire.shared_memory import SLOTS
 from haartrack.tools.bench.laps import on_laps
@@ -43,7 +43,7 @@ def test_any_number_of_workers_gives_the_rows_of_direct_calls(tmp_path, workers)
 
 @pytest.mark.slow
 def test_spawned_processes_find_a_stage_beside_its_graph_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(keeper, "START_METHOD", "spawn")
+    monkeypatch.setattr(system, "START_METHOD", "spawn")
     (tmp_path / "beside.py").write_text("from support import toys\nclass Mine(toys.Best): pass\n")
     inputs = '{ particles = "particles.particles", scores = "scoring.scores" }'
     graph = write_graph(
@@ -53,7 +53,7 @@ def test_spawned_processes_find_a_stage_beside_its_graph_file(tmp_path, monkeypa
     assert assert_exact(graph) == 10
 
 
-@pytest.mark.skipif(keeper.START_METHOD != "fork", reason="memory is shared by forking")
+@pytest.mark.skipif(system.START_METHOD != "fork", reason="memory is shared by forking")
 def test_frames_are_shared_and_not_sent(tmp_path):
     report = run_processes(load_graph(write_graph(tmp_path, 3 * SLOTS, "source.params.size = [640, 480]")))
     assert report.stages["source"].sent_bytes < 640 * 480
@@ -190,9 +190,9 @@ def test_a_faulty_stage_is_named(tmp_path, fault, workers, message):
         run_processes(load_graph(graph))
 
 
-@pytest.mark.skipif(keeper.START_METHOD != "fork", reason="the shorter wait reaches the pool by forking")
+@pytest.mark.skipif(system.START_METHOD != "fork", reason="the shorter wait reaches the pool by forking")
 def test_a_worker_that_hangs_has_its_share_done_and_is_replaced(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(pool, "_STUCK", 0.2)
+    monkeypatch.setattr(dispatcher, "_STUCK", 0.2)
     monkeypatch.chdir(tmp_path)
     requests = SimpleQueue()
     graph = write_graph(tmp_path, ENDLESS, 'scoring = { workers = 2, params.fault = "hang" }')

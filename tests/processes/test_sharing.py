@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from haartrack.processes.pool import shares
-from haartrack.processes.pool.load_balancer import Crew, Member
+from haartrack.processes.pool.load_balancer import LoadBalancer, WorkerState
 from haartrack.values import Scores
 
 ROWS = 400_000
@@ -28,31 +28,34 @@ def test_shares_join_into_what_was_cut(counts, cuts):
 
 @given(st.integers(0, 1000), st.lists(st.tuples(st.booleans(), st.floats(1, 1e7)), min_size=1, max_size=8))
 def test_every_row_is_given_once(rows, workers):
-    crew = Crew()
-    crew.members = [Member("", remote, benched=False, speed=speed) for remote, speed in workers]
-    spans = crew.divide(rows, crew.free(now=0))
+    balancer = LoadBalancer()
+    balancer.workers = [WorkerState("", remote, standby=False, speed=speed) for remote, speed in workers]
+    spans = balancer.divide(rows, balancer.free(now=0))
     assert [row for _, start, stop in spans for row in range(start, stop)] == list(range(rows))
 
 
 def simulate(latency, slowness, steps=200):
     """Each step's seconds, with a local worker and one remote."""
-    crew, now, durations = Crew(), 0.0, []
-    local, remote = crew.members = [Member("", False, benched=False), Member("", True, benched=True)]
+    balancer, now, durations = LoadBalancer(), 0.0, []
+    local, remote = balancer.workers = [
+        WorkerState("", False, standby=False),
+        WorkerState("", True, standby=True),
+    ]
 
-    def seconds(member, rows):
-        return rows / ROWS * ALONE if member is local else latency + slowness * rows / ROWS * ALONE
+    def seconds(worker, rows):
+        return rows / ROWS * ALONE if worker is local else latency + slowness * rows / ROWS * ALONE
 
     for _ in range(steps):
-        jobs = [(member, stop - start) for member, start, stop in crew.divide(ROWS, crew.free(now))]
-        trials = list(crew.trials(ROWS, now))
-        for member, rows in jobs:
-            member.measure(rows, seconds(member, rows))
-        crew.step_seconds = max(seconds(*job) for job in jobs)
+        jobs = [(worker, stop - start) for worker, start, stop in balancer.divide(ROWS, balancer.free(now))]
+        trials = list(balancer.trials(ROWS, now))
+        for worker, rows in jobs:
+            worker.measure(rows, seconds(worker, rows))
+        balancer.step_seconds = max(seconds(*job) for job in jobs)
         for _, rows in trials:
-            if seconds(remote, rows) < crew.step_seconds:
-                crew.pass_trial(remote, rows, seconds(remote, rows), now)
-        now += crew.step_seconds
-        durations.append(crew.step_seconds)
+            if seconds(remote, rows) < balancer.step_seconds:
+                balancer.pass_trial(remote, rows, seconds(remote, rows), now)
+        now += balancer.step_seconds
+        durations.append(balancer.step_seconds)
     return durations
 
 

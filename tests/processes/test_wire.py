@@ -1,9 +1,11 @@
 """The codec and the message decoder: what goes in comes out, and anything else is a `WireError`."""
 
+import os
 import random
 import struct
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -14,9 +16,17 @@ from hypothesis.extra import numpy as arrays
 
 from haartrack.errors import GraphError, InputError, StageError
 from haartrack.processes.wire import messages
-from haartrack.processes.wire.codec import WireError, convert, edge_decoder, edge_encoder, pack, unpack
+from haartrack.processes.wire.codec import (
+    MAX_ITEMS,
+    WireError,
+    convert,
+    edge_decoder,
+    edge_encoder,
+    pack,
+    unpack,
+)
 from haartrack.processes.wire.messages import decode, encode
-from haartrack.processes.wire.shared_memory import MIN_BYTES, SLOT_BYTES, SLOTS, Arena, Reader, Writer
+from haartrack.processes.wire.shared_memory import MIN_BYTES, SLOT_BYTES, SLOTS, Reader, SharedMemory, Writer
 from haartrack.stage import private_bytes
 from haartrack.values import Box, Command, Frame, Particles, PerTarget, Playback, State, Track
 
@@ -96,6 +106,8 @@ def array_of(code, shape, data=b"", extension=1):
         array_of(b"f4", [1], bytes(8), extension=2),  # a place in shared memory
         b"\xdd\x7f\xff\xff\xff",  # a list of two billion
         b"\x91" * 100_000,
+        b"\xdd\x7f\xff\xff\xff" * 500,  # the same, nested
+        msgpack.packb({"a": [[0] * (MAX_ITEMS + 1)]}),
     ],
     ids=lambda data: data[:8].hex(),
 )
@@ -107,6 +119,20 @@ def test_dangerous_bytes_are_refused(data):
 def test_an_array_in_place_of_a_map_is_refused():
     with pytest.raises(WireError):
         convert(unpack(pack(np.zeros(2))), PerTarget[Track])
+
+
+def test_a_file_name_that_is_not_utf8_comes_back():
+    name = os.fsdecode(b"caf\xe9.mp4")
+    recipe = messages.Recipe("out", "b.C", {"path": Path(name), "title": name}, {})
+    back = decode(encode(messages.Welcome("door", 7, [messages.Assignment([recipe], {})])))
+    assert back.assignments[0].recipes[0].params == {"path": name, "title": name}
+
+
+def test_an_independent_reader_sees_the_documented_fields():
+    update = msgpack.unpackb(encode(SAMPLES[-1]), strict_map_key=False)
+    assert (update["version"], update["type"], update["labels"]) == (1, "update", {0: "cat"})
+    track = update["tracks"][0]
+    assert (track["box"], track["state"], track["mask"].code) == ([0.1, 2.0, 3.0, 4.0], "occluded", 1)
 
 
 def test_a_wrong_dtype_is_refused():
@@ -147,14 +173,14 @@ def test_mangled_bytes_give_a_message_or_a_wire_error(rounds):
 
 @linux
 def test_a_slot_is_used_again_only_when_every_view_of_it_is_gone():
-    arena = Arena(ports=1, readers=2)
-    writer, reader = Writer(arena, port=0), Reader(arena, 1)
+    shm = SharedMemory(ports=1, readers=2)
+    writer, reader = Writer(shm, port=0), Reader(shm, 1)
 
     def send(number):
         data = pack(np.full(MIN_BYTES, number, np.uint8), writer.place)
-        writer.lend([1])
+        writer.mark_sent([1])
         view = unpack(data, reader.lease)[5:].reshape(1, -1).T
-        offset = arena.locate(view)
+        offset = shm.locate(view)
         return offset and offset // SLOT_BYTES, view
 
     kept = [send(number) for number in range(SLOTS + 1)]
@@ -165,15 +191,15 @@ def test_a_slot_is_used_again_only_when_every_view_of_it_is_gone():
 
 
 @linux
-def test_a_blank_is_sent_from_where_it_lies_but_only_once():
-    arena = Arena(ports=1, readers=2)
-    writer = Writer(arena, port=0)
-    blank = writer.blank((MIN_BYTES,))
+def test_an_allocated_array_is_sent_from_where_it_lies_but_only_once():
+    shm = SharedMemory(ports=1, readers=2)
+    writer = Writer(shm, port=0)
+    array = writer.allocate((MIN_BYTES,))
     offsets = []
     for _ in range(2):
-        offsets.append(writer.place(blank))
-        writer.lend([1])
-    assert offsets[0] == arena.locate(blank) != offsets[1]
+        offsets.append(writer.place(array))
+        writer.mark_sent([1])
+    assert offsets[0] == shm.locate(array) != offsets[1]
 
 
 @linux
@@ -183,19 +209,19 @@ def test_a_blank_is_sent_from_where_it_lies_but_only_once():
     )
 )
 def test_no_array_changes_while_its_writer_or_a_reader_has_it(moves):
-    arena = Arena(ports=1, readers=2)
-    writer, reader = Writer(arena, port=0), Reader(arena, 1)
+    shm = SharedMemory(ports=1, readers=2)
+    writer, reader = Writer(shm, port=0), Reader(shm, 1)
     made, received = [], []
     for number, (move, which) in enumerate(moves):
         if move in ("fill", "copy"):
-            made.append(((writer.blank if move == "fill" else private_bytes)((MIN_BYTES,)), number % 256))
+            made.append(((writer.allocate if move == "fill" else private_bytes)((MIN_BYTES,)), number % 256))
             made[-1][0].fill(number % 256)
         elif move == "send" and made:
             data = pack(made[which % len(made)][0], writer.place)
-            writer.lend([1])
+            writer.mark_sent([1])
             received.append((unpack(data, reader.lease), made[which % len(made)][1]))
         elif kept := made if move == "drop" else received:
             del kept[which % len(kept)]
         assert all(array[0] == array[-1] == value for array, value in made + received)
     del made[:], received[:]
-    assert arena.locate(writer.blank((MIN_BYTES,))) == 0
+    assert shm.locate(writer.allocate((MIN_BYTES,))) == 0

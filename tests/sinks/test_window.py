@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from haartrack.errors import InputError
-from haartrack.stages.sinks import viewer
+from haartrack.runtime import pacing
 from haartrack.stages.sinks.drawing import STATE_COLOURS
 from haartrack.stages.sinks.viewer import Viewer, ViewerParams
-from haartrack.tools.cli.picker import pick_boxes
+from haartrack.tools.cli.targets import pick_boxes
 from haartrack.values import Box, Frame, Playback, State, Track
 from support.screens import virtual_screen, wait_for
 
@@ -60,7 +60,7 @@ def test_a_window_that_goes_away_stops_the_run(screen):
 def test_a_file_is_paced_and_a_live_source_is_not(screen, monkeypatch, live, waits):
     slept = []
     with closing(Viewer(ViewerParams())) as sink, monkeypatch.context() as patch:
-        patch.setattr(viewer, "time", SimpleNamespace(monotonic=lambda: 0.0, sleep=slept.append))
+        patch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: 0.0, sleep=slept.append))
         for index, time in enumerate((7.0, 7.5, 100.0)):
             sink.step(Frame(PICTURE, index, time, live=live), {})
     assert slept == waits

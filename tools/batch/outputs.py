@@ -9,10 +9,10 @@ import json
 import os
 import tempfile
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 
+from haartrack.annotations import field_values
 from haartrack.errors import InputError
 from haartrack.graph import Graph
 from haartrack.graph.outputs import file_identity, input_files
@@ -95,7 +95,7 @@ def _stages(graph: Graph) -> list[object]:
     """All that decides what the stages do, down to the state of any file that they read, such as a model."""
     found: list[object] = []
     for node in graph.nodes.values():
-        values = [getattr(node.params, field.name) for field in fields(node.params)] if node.params else []
+        values = field_values(node.params).values()
         found += node.name, node.interface.cls, node.inputs
         found += (_state(it) if isinstance(it, Path) and it.is_file() else it for it in values)
     return found

@@ -1,15 +1,15 @@
 """The `haartrack` command. Each module of `commands` is one subcommand."""
 
 import atexit
-import ctypes
 import gc
 import logging
 import os
-import platform
 import re
 import signal
 import sys
 from typing import NoReturn
+
+from haartrack import system
 
 # Each library reads its variable when it loads, and child processes inherit them.
 _THREAD_COUNTS = (
@@ -21,7 +21,6 @@ _THREAD_COUNTS = (
 )
 # A login, a URL's query or password, or a stream's options.
 _MAY_HOLD_SECRET = re.compile(r":.*@|://.*(\?|pass|pwd)|\.options=", re.IGNORECASE | re.DOTALL)
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from <malloc.h>
 
 
 def main() -> NoReturn:
@@ -32,7 +31,7 @@ def main() -> NoReturn:
     # Importing numba makes many objects that all stay. The collector need not look them over, now or at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
-    _keep_freed_memory()
+    system.keep_freed_memory()
     if logging.lastResort:  # it follows sys.stderr, so a warning appears above a progress bar
         logging.lastResort.setFormatter(logging.Formatter("haartrack: warning: %(message)s"))
     try:
@@ -50,11 +49,3 @@ def _hide_secrets() -> None:
         from setproctitle import setproctitle
 
         setproctitle(ascii(" ".join(["haartrack", *shown]))[1:-1])
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands a freed frame back to the system, and the next one pays for each of its pages again."""
-    if platform.libc_ver()[0] == "glibc":
-        set_option = ctypes.CDLL(None).mallopt
-        set_option(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
-        set_option(_M_TRIM_THRESHOLD, 64 << 20)

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from queue import SimpleQueue
 from types import FrameType
 
+from haartrack import system
 from haartrack.values import Playback, Request
 
 _STDERR = 2
@@ -35,8 +35,8 @@ class Stopper:
         with ExitStack() as stack:
             stack.enter_context(_handling(signal.SIGINT, self._stop))
             stack.enter_context(_handling(signal.SIGTERM, self._stop))
-            if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as by nohup
-                stack.enter_context(_handling(signal.SIGHUP, self._hang_up))
+            for number in system.hangup_signals():
+                stack.enter_context(_handling(number, self._hang_up))
             yield
 
     def on_stall(self, stage: str) -> None:
@@ -68,3 +68,16 @@ def _handling(number: int, handler: Callable[[int, FrameType | None], None] | in
         yield
     finally:
         signal.signal(number, previous)
+
+
+def detach_on_signals(detach: Callable[[], None]) -> None:
+    """For `attach`: the first signal lets the sinks finish their frame, and a second one interrupts them."""
+    hangups = system.hangup_signals()
+
+    def handle(number: int, _: object) -> None:
+        if number not in hangups:  # a closing terminal sends two, and a paused run must still be resumed
+            signal.signal(number, signal.default_int_handler)
+        detach()
+
+    for number in (signal.SIGINT, signal.SIGTERM, *hangups):
+        signal.signal(number, handle)

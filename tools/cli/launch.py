@@ -2,23 +2,21 @@
 
 import sys
 from contextlib import closing
-from dataclasses import replace
 from queue import SimpleQueue
 
 import typer
 
 from haartrack.direct import run_direct
-from haartrack.errors import InputError, StallError
+from haartrack.errors import StallError
 from haartrack.graph import Graph, Plan, check
 from haartrack.graph.outputs import guard_outputs, output_files
-from haartrack.graph.plan import MAX_WORKERS
 from haartrack.io.files import is_stdout
 from haartrack.processes import RunOptions, run_processes
 from haartrack.runtime.stalls import stall_error
 from haartrack.tools.cli.compiling import ready_kernels
 from haartrack.tools.cli.interrupts import Stopper
 from haartrack.tools.cli.profile import timed, times_table, work_table
-from haartrack.tools.cli.progress import Tally, say
+from haartrack.tools.cli.progress import FrameCounter, say
 from haartrack.tools.cli.targets import settle_targets
 from haartrack.tools.cli.web import with_page
 from haartrack.values import Request, State
@@ -28,14 +26,12 @@ def prepare(plan: Plan, workers: int | None = None) -> Graph:
     """Check all that can be checked without opening the source."""
     graph = check(plan)
     guard_outputs(graph)  # the runner does too, but only after the user has drawn boxes
-    return graph if workers is None else _with_workers(graph, workers)
+    return graph if workers is None else graph.with_workers(workers)
 
 
 def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = False) -> None:
     """Run with a process for each stage, or by direct calls if there are no `options`."""
-    # Boxes can come from a page, or from `control` if the source is a stream, which will not run out first.
-    named_stream = options is not None and options.name and getattr(graph.source.params, "stream", None)
-    graph = settle_targets(graph, may_come_later="web" in graph.nodes or bool(named_stream))
+    graph = settle_targets(graph, named=bool(options and options.name))
     ready_kernels()
     with with_page(graph, direct=options is None) as graph:
         _run(graph, seed, options, profile)
@@ -45,14 +41,14 @@ def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> 
     paths = output_files(graph)
     requests: SimpleQueue[Request] = SimpleQueue()
     # Rows that are printed to the terminal would run through the bar.
-    tally = Tally(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))
+    counter = FrameCounter(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))
     stopper = Stopper(requests)
     try:
-        with stopper.installed(), closing(tally):
+        with stopper.installed(), closing(counter):
             if options is None:
-                times = _run_direct(graph, seed, requests, tally, stopper)
+                times = _run_direct(graph, seed, requests, counter, stopper)
             else:
-                times = _run_processes(graph, seed, requests, tally, options)
+                times = _run_processes(graph, seed, requests, counter, options)
     except (KeyboardInterrupt, StallError) as error:
         if stopper.signal is None:
             raise
@@ -60,8 +56,8 @@ def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> 
             say(f"haartrack: error: {stall}")
         raise typer.Exit(128 + stopper.signal) from None
 
-    written = [path for path in paths if tally.frames and not is_stdout(path) and path.exists()]
-    say(tally.summary(written, interrupted=stopper.signal is not None))
+    written = [path for path in paths if counter.frames and not is_stdout(path) and path.exists()]
+    say(counter.summary(written, interrupted=stopper.signal is not None))
     if not any(node.is_sink for node in graph.nodes.values()):
         say("The tracks were not kept: add --out tracks.csv or --record out.mp4.")
     if profile:
@@ -71,33 +67,22 @@ def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> 
 
 
 def _run_processes(
-    graph: Graph, seed: int, requests: SimpleQueue[Request], tally: Tally, options: RunOptions
+    graph: Graph, seed: int, requests: SimpleQueue[Request], counter: FrameCounter, options: RunOptions
 ) -> str:
     """Returns the profile."""
     report = run_processes(
-        graph, seed, requests, options, lambda it: tally.count(it.total, it.lost, it.preview, it.revised)
+        graph, seed, requests, options, lambda it: counter.count(it.total, it.lost, it.preview, it.revised)
     )
-    return times_table(report.stages, tally.frames)
+    return times_table(report.stages, counter.frames)
 
 
 def _run_direct(
-    graph: Graph, seed: int, requests: SimpleQueue[Request], tally: Tally, stopper: Stopper
+    graph: Graph, seed: int, requests: SimpleQueue[Request], counter: FrameCounter, stopper: Stopper
 ) -> str:
     """Returns the profile."""
     graph, work = timed(graph)
     with closing(run_direct(graph, seed, requests, stopper.on_stall)) as steps:
         for frame, tracks in steps:
             lost = sum(track.state is State.LOST for track in tracks.values())
-            tally.count(frame.total, lost, frame.preview, frame.revised)
-    return work_table(work, tally.frames)
-
-
-def _with_workers(graph: Graph, workers: int) -> Graph:
-    if workers > MAX_WORKERS:
-        raise InputError(f"--workers {workers} is over the limit of {MAX_WORKERS}")
-    shared = {
-        name: replace(node, workers=workers) for name, node in graph.nodes.items() if node.interface.divides
-    }
-    if not shared and workers != 1:
-        raise InputError(f"no stage of {graph.name} can divide its work among --workers")
-    return replace(graph, nodes={**graph.nodes, **shared})
+            counter.count(frame.total, lost, frame.preview, frame.revised)
+    return work_table(work, counter.frames)

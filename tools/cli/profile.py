@@ -1,12 +1,13 @@
 """Where a run's time went."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from haartrack.graph import Graph, Node
 from haartrack.processes import StageTimes
+from haartrack.runtime.chain import close_stage
 from haartrack.stage import Send
 
 
@@ -21,7 +22,9 @@ class _TimedNode(Node):
 class _TimedStage:
     def __init__(self, stage: Any, node: _TimedNode) -> None:
         self._stage, self._node = stage, node
-        self.close: Callable[[], None] = getattr(stage, "close", lambda: None)
+
+    def close(self) -> None:
+        close_stage(self._node.name, self._stage)
 
     def step(self, **inputs: Any) -> Any:
         began = time.perf_counter()

@@ -37,7 +37,7 @@ class _Bar:
         self._progress.stop()
 
 
-class Tally:
+class FrameCounter:
     """Counts a run's frames, with a progress bar if one is wanted and stderr is a terminal."""
 
     def __init__(self, bar: bool) -> None:

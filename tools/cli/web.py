@@ -53,8 +53,7 @@ def with_page(graph: Graph, direct: bool) -> Iterator[Graph]:
         if direct:
             graph, work = timed(graph)
             params = replace(params, meter=_Meter(graph, work), warnings=warnings.texts)
-        node = replace(graph.nodes[node.name], params=replace(params, folder=folder))
-        yield replace(graph, nodes={**graph.nodes, node.name: node})
+        yield graph.with_nodes(replace(graph.nodes[node.name], params=replace(params, folder=folder)))
 
 
 @contextmanager
@@ -67,14 +66,8 @@ def with_attached_page(plan: Plan, run: str) -> Iterator[None]:
     kept = out is not None and is_full_copy(build_params(TableParams, "out", out.params, {}))
     with _RecentWarnings() as warnings, _serving_on(warnings, Phase.DETACHED) as folder:
         params = plan.stages["web"].params
-        params |= {
-            "title": run,
-            "pace": False,
-            "keep": not kept,
-            **params,
-            "attached": True,
-            "folder": folder,
-        }
+        defaults = {"title": run, "pace": False, "keep": not kept}
+        params |= defaults | params | {"attached": True, "folder": folder}
         yield
 
 

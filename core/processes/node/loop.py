@@ -2,104 +2,136 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import TypeAlias
 
 import zmq
 
-from haartrack.processes.node.flow_control import Entrance
-from haartrack.processes.node.inputs import Inlets
-from haartrack.processes.node.outputs import Outlets
-from haartrack.processes.node.process import Station
-from haartrack.processes.node.progress import Bulletin
+from haartrack.processes.node.flow_control import FlowControl
+from haartrack.processes.node.inputs import InputLinks
+from haartrack.processes.node.outputs import OutputLinks
+from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.node.work import LocalWork, Work
-from haartrack.processes.pool.dispatcher import PooledWork
-from haartrack.processes.remote.hosted import HostedWork
+from haartrack.processes.reports import Progress
 from haartrack.processes.wire import sockets
-from haartrack.processes.wire.messages import Built, Done, Targets, encode
-from haartrack.processes.wire.step_messages import Stamp
+from haartrack.processes.wire.messages import SetupComplete, StepDone, StepsTracked, TargetsChanged, encode
+from haartrack.processes.wire.step_messages import StepHeader
 from haartrack.runtime.chain import StageCall
 from haartrack.runtime.feed import FrameFeed
-from haartrack.stage import Blank, private_bytes
-from haartrack.values import Frame
+from haartrack.stage import Allocator, private_bytes
+from haartrack.values import Frame, PerTarget, State, Track
+
+Delegate: TypeAlias = Callable[[ChildProcess], Work] | None
+"""Makes the `Work` that hands a stage's steps to other processes. None runs the stage in this one."""
+
+_PERIOD = 0.02  # seconds
+_MAX_BATCH = 16  # steps; the source waits if the launcher is much further behind
 
 
-def serve_stage(station: Station) -> None:
-    layout = station.layout
-    node, results = layout.graph.nodes[station.name], str(layout.graph.results)
-    inlets, outlets = Inlets(station), Outlets(station)
-    entrance = station.connect(zmq.PUSH, sockets.ENTRANCE) if node.name in layout.awaited else None
-    with _working(station, outlets) as work, closing(Bulletin(station)) as bulletin:
-        while stamp := inlets.gather():
+class _ProgressReporter:
+    def __init__(self, process: ChildProcess) -> None:
+        self._process = process
+        self._steps: list[Progress] = []
+        self._due = 0.0
+        process.idle_callbacks.append(self.send)
+
+    def add(self, header: StepHeader, tracks: PerTarget[Track]) -> None:
+        lost = [track.state for track in tracks.values()].count(State.LOST)
+        self._steps.append(
+            Progress(
+                header.step, header.frame, header.total, len(tracks), lost, header.preview, header.revised
+            )
+        )
+        if len(self._steps) == _MAX_BATCH or time.monotonic() > self._due:
+            self.send()
+
+    def send(self) -> None:
+        if self._steps:
+            self._process.notify_launcher(StepsTracked(self._steps))
+            self._steps, self._due = [], time.monotonic() + _PERIOD
+
+    close = send
+
+
+def serve_stage(process: ChildProcess, delegate: Delegate) -> None:
+    topology = process.topology
+    node, results = topology.graph.nodes[process.name], str(topology.graph.results)
+    inputs, links = InputLinks(process), OutputLinks(process)
+    flow_control = process.connect(zmq.PUSH, sockets.FLOW_CONTROL) if node.name in topology.awaited else None
+    with _built_stage(process, delegate, links) as work, closing(_ProgressReporter(process)) as progress:
+        while header := inputs.gather():
             began = time.monotonic()
-            outputs = work.step(inlets.values)
+            outputs = work.step(inputs.values)
             worked = time.monotonic()
-            outlets.send(stamp, outputs, inlets.parcels)
+            links.send(header, outputs, inputs.encoded)
             if results in outputs:
-                bulletin.add(stamp, outputs[results])
-            if entrance:
-                entrance.send(encode(Done(node.name, stamp.step)))
-            _count(station, stamp, began, worked)
-            if node.lossy and station.released:  # it would rather close its file than catch up
+                progress.add(header, outputs[results])
+            if flow_control:
+                flow_control.send(encode(StepDone(node.name, header.step)))
+            _count(process, header, began, worked)
+            if node.lossy and process.shutting_down:  # it would rather close its file than catch up
                 return
 
 
-def serve_source(station: Station) -> None:
+def serve_source(process: ChildProcess, delegate: Delegate) -> None:
     if sys.__stdin__:
         sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing points it at the null device)
-    frames = str(station.layout.graph.frames)
-    entrance, outlets = Entrance(station), Outlets(station)
+    frames = str(process.topology.graph.frames)
+    flow_control, links = FlowControl(process), OutputLinks(process)
     reading = 0.0  # seconds; the feed may then hold the frame through a pause
 
     def read() -> Frame | None:
         nonlocal reading
         began = time.monotonic()
         if not (outputs := work.step({})):
-            entrance.look_around()
+            flow_control.poll()
             raise BlockingIOError
         reading = time.monotonic() - began
         frame: Frame | None = outputs[frames]
         return frame
 
-    with _working(station, outlets, outlets.blank(station.layout.graph.frames)) as work:
-        feed = FrameFeed(read, entrance)
+    with _built_stage(process, delegate, links, links.allocator(process.topology.graph.frames)) as work:
+        feed = FrameFeed(read, flow_control)
         while True:
             waited = time.monotonic()
-            entrance.wait_for_room(feed.live)
+            flow_control.wait_for_room(feed.live)
             if (frame := feed.next_step()) is None:
                 return
-            stamp = entrance.admit(frame)
+            header = flow_control.admit(frame)
             if frame.commands or frame.step == 0:
-                station.tell(Targets(frame.labels, (frame.image.shape[1], frame.image.shape[0])))
-            outlets.send(stamp, {frames: frame}, {})
-            began = stamp.born - reading
-            station.tally.waiting += max(began - waited, 0)
-            _count(station, stamp, began, stamp.born)
+                process.notify_launcher(
+                    TargetsChanged(frame.labels, (frame.image.shape[1], frame.image.shape[0]))
+                )
+            links.send(header, {frames: frame}, {})
+            began = header.sent_at - reading
+            process.times.waiting += max(began - waited, 0)
+            _count(process, header, began, header.sent_at)
 
 
 @contextmanager
-def _working(station: Station, outlets: Outlets, blank: Blank = private_bytes) -> Iterator[Work]:
+def _built_stage(
+    process: ChildProcess, delegate: Delegate, links: OutputLinks, allocate: Allocator = private_bytes
+) -> Iterator[Work]:
     """Build the stage. However it ends, those that read it finish the steps that they have."""
-    node = station.layout.graph.nodes[station.name]
-    work: Work
-    if node.host is not None:
-        work = HostedWork(station)
-    elif station.layout.is_pooled(node):
-        work = PooledWork(station)
-    else:
-        work = LocalWork([StageCall.of(node)], station.layout.seed, station.ask, blank)
-    station.tell(Built(node.name))
-    with station.reporting_failure():
+    node = process.topology.graph.nodes[process.name]
+    work = (
+        delegate(process)
+        if delegate
+        else LocalWork([StageCall.of(node)], process.topology.seed, process.ask, allocate)
+    )
+    process.notify_launcher(SetupComplete(node.name))
+    with process.reporting_failure():
         yield work
-    outlets.end()
-    station.report(closing=True)
+    links.end()
+    process.report(closing=True)
     work.close()
 
 
-def _count(station: Station, stamp: Stamp, began: float, worked: float) -> None:
-    tally, now = station.tally, time.monotonic()
-    tally.steps += 1
-    tally.work += worked - began
-    tally.transport += now - worked
-    tally.latency += now - stamp.born
-    station.report()
+def _count(process: ChildProcess, header: StepHeader, began: float, worked: float) -> None:
+    times, now = process.times, time.monotonic()
+    times.steps += 1
+    times.work += worked - began
+    times.transport += now - worked
+    times.latency += now - header.sent_at
+    process.report()

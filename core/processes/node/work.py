@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from haartrack.runtime.chain import StageCall, StageChain
-from haartrack.stage import Blank, Send, private_bytes
+from haartrack.stage import Allocator, Send, private_bytes
 
 
 class Work(Protocol):
@@ -18,10 +18,10 @@ class LocalWork:
     """Stages in this process. The last gives the outputs, and any before it recompute its inputs."""
 
     def __init__(
-        self, calls: Sequence[StageCall], seed: int, send: Send, blank: Blank = private_bytes
+        self, calls: Sequence[StageCall], seed: int, send: Send, allocate: Allocator = private_bytes
     ) -> None:
         self._chain = StageChain(
-            (call, call.interface.build(call.name, call.params, seed, send, blank)) for call in calls
+            (call, call.interface.build(call.name, call.params, seed, send, allocate)) for call in calls
         )
         self._outputs = [f"{calls[-1].name}.{port}" for port in calls[-1].interface.outputs]
 

@@ -11,14 +11,24 @@ from typing import Any, TypeAlias
 import zmq
 
 from haartrack.errors import HaartrackError, StageError
-from haartrack.processes.node.process import Station
+from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.pool import shares
-from haartrack.processes.pool.load_balancer import Crew, Member
+from haartrack.processes.pool.load_balancer import LoadBalancer, WorkerState
 from haartrack.processes.pool.worker import POOL_READER
 from haartrack.processes.reports import WorkerStatus
 from haartrack.processes.wire import sockets
 from haartrack.processes.wire.codec import WireError, convert
-from haartrack.processes.wire.messages import Failure, Job, Kill, Left, Message, Ready, Result, decode, encode
+from haartrack.processes.wire.messages import (
+    Failure,
+    Job,
+    KillProcess,
+    Left,
+    Message,
+    Ready,
+    Result,
+    decode,
+    encode,
+)
 from haartrack.processes.wire.shared_memory import Reader
 from haartrack.values import PerTarget
 
@@ -49,7 +59,7 @@ class _Task:
 
 
 @dataclass(eq=False)
-class _Worker(Member):
+class _Worker(WorkerState):
     route: Route = ()
     task: _Task | None = None
     job: int = -1
@@ -59,26 +69,26 @@ class _Worker(Member):
 
 
 class PooledWork:
-    def __init__(self, station: Station) -> None:
-        layout, graph = station.layout, station.layout.graph
-        node = graph.nodes[station.name]
-        self._station = station
+    def __init__(self, process: ChildProcess) -> None:
+        topology, graph = process.topology, process.topology.graph
+        node = graph.nodes[process.name]
+        self._process = process
         self._divided = node.inputs[node.interface.divides or ""].key
         # Whether each value of a job has one entry for each target, for local and for remote workers.
         self._carried = {
             remote: {edge.key: graph.output(edge).per_target for edge in edges}
-            for remote, edges in ((False, list(node.inputs.values())), (True, layout.remote_inputs(node)))
+            for remote, edges in ((False, list(node.inputs.values())), (True, topology.remote_inputs(node)))
         }
         self._outputs = {
             f"{node.name}.{name}": port.annotation for name, port in node.interface.outputs.items()
         }
-        self._socket = station.bind(zmq.ROUTER, layout.jobs_socket(node.name))
-        self._shared = Reader(station.arena, POOL_READER).lease if station.arena else None
-        self._crew: Crew[_Worker] = Crew()
+        self._socket = process.bind(zmq.ROUTER, topology.jobs_socket(node.name))
+        self._shared = Reader(process.shm, POOL_READER).lease if process.shm else None
+        self._balancer: LoadBalancer[_Worker] = LoadBalancer()
         self._numbers = count(time.monotonic_ns())  # unlike those of any process that this one replaces
-        station.chores.append(self._collect)
-        station.workers = self._statuses
-        while sum(not worker.remote for worker in self._crew.members) < node.workers:
+        process.idle_callbacks.append(self._collect)
+        process.workers = self._statuses
+        while sum(not worker.remote for worker in self._balancer.workers) < node.workers:
             self._wait(sockets.TICK)
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,11 +96,11 @@ class PooledWork:
         rows, free = sum(counts.values()), self._wait_for_workers()
         began = time.monotonic()
         tasks = []
-        for worker, start, stop in self._crew.divide(rows, free):
+        for worker, start, stop in self._balancer.divide(rows, free):
             tasks.append(_Task(shares.share_of(counts, start, stop)))
             self._assign(worker, tasks[-1], values)
         trials = {}
-        for worker, stop in self._crew.trials(rows, began) if rows else ():
+        for worker, stop in self._balancer.trials(rows, began) if rows else ():
             trials[worker] = _Task(shares.share_of(counts, 0, stop), trial=True)
             self._assign(worker, trials[worker], values)
 
@@ -99,14 +109,14 @@ class PooledWork:
                 self._reassign_if_late(task, values)
             now = time.monotonic()
             self._wait(min([sockets.TICK, *(task.due - now for task in pending if task.due > now)]))
-        self._crew.step_seconds = time.monotonic() - began
+        self._balancer.step_seconds = time.monotonic() - began
 
         results = [task.outputs for task in tasks if task.outputs is not None]
         outputs = {edge: shares.join((result[edge] for result in results), counts) for edge in self._outputs}
         for task in [*tasks, *trials.values()]:
             task.over = True
         for worker, trial in trials.items():
-            self._judge(worker, trial, outputs)
+            self._check_trial(worker, trial, outputs)
         return outputs
 
     def close(self) -> None:
@@ -114,9 +124,9 @@ class PooledWork:
 
     def _wait_for_workers(self) -> list[_Worker]:
         self._collect()
-        if not self._crew.members:
-            log.warning("stage %r is waiting for a worker", self._station.name)
-        while not (free := self._crew.free(time.monotonic())):
+        if not self._balancer.workers:
+            log.warning("stage %r is waiting for a worker", self._process.name)
+        while not (free := self._balancer.free(time.monotonic())):
             self._wait(sockets.TICK)
         return free
 
@@ -128,58 +138,58 @@ class PooledWork:
             for key, per_target in self._carried[worker.remote].items()
         }
         carried[self._divided] = shares.take(values[self._divided], task.share)
-        arena = None if worker.remote else self._station.arena
+        shm = None if worker.remote else self._process.shm
         worker.task, worker.job, worker.sent = task, next(self._numbers), time.monotonic()
         task.due = worker.begin(task.rows, worker.sent)
-        data = encode(Job(worker.job, carried), arena.locate if arena else None)
+        data = encode(Job(worker.job, carried), shm.locate if shm else None)
         worker.sent_bytes += len(data)
         self._socket.send_multipart([*worker.route, data], copy=False)
 
     def _reassign_if_late(self, task: _Task, values: Mapping[str, Any]) -> None:
         now = time.monotonic()
-        if now >= task.due and (free := self._crew.free(now)):
-            for worker in self._crew.members:
-                worker.benched |= worker.remote and worker.task is task
+        if now >= task.due and (free := self._balancer.free(now)):
+            for worker in self._balancer.workers:
+                worker.standby |= worker.remote and worker.task is task
             self._assign(free[0], task, values)
 
-    def _judge(self, worker: _Worker, trial: _Task, outputs: dict[str, Any]) -> None:
+    def _check_trial(self, worker: _Worker, trial: _Task, outputs: dict[str, Any]) -> None:
         if trial.outputs is None:
             return
         if all(shares.identical(trial.outputs[e], shares.take(outputs[e], trial.share)) for e in outputs):
-            self._crew.pass_trial(worker, trial.rows, trial.seconds, time.monotonic())
+            self._balancer.pass_trial(worker, trial.rows, trial.seconds, time.monotonic())
         else:
-            self._bar(worker, StageError("its results differ from those of the other workers"))
+            self._exclude(worker, StageError("its results differ from those of the other workers"))
 
     def _wait(self, seconds: float) -> None:
-        if self._socket.poll(math.ceil(seconds * 1000)) and not self._station.released:
+        if self._socket.poll(math.ceil(seconds * 1000)) and not self._process.shutting_down:
             self._collect()
-            self._station.report()
+            self._process.report()
         else:
-            self._station.idle()
+            self._process.idle()
 
     def _collect(self) -> None:
         for *frames, data in sockets.arrived(self._socket):
             route = tuple(frames)
-            worker = next((worker for worker in self._crew.members if worker.route == route), None)
+            worker = next((worker for worker in self._balancer.workers if worker.route == route), None)
             try:
-                self._hear(route, worker, decode(data, self._shared if len(route) == 1 else None))
+                self._handle(route, worker, decode(data, self._shared if len(route) == 1 else None))
             except HaartrackError as error:
                 if worker:
-                    self._bar(worker, error)
-        for worker in self._crew.members:
+                    self._exclude(worker, error)
+        for worker in self._balancer.workers:
             task, due = worker.task, worker.due
             if not worker.remote and task and task.over and due and time.monotonic() > due + _STUCK:
-                self._station.tell(Kill(worker.name))
+                self._process.notify_launcher(KillProcess(worker.name))
                 worker.due = math.inf
-                worker.benched = True
+                worker.standby = True
 
-    def _hear(self, route: Route, worker: _Worker | None, message: Message) -> None:
+    def _handle(self, route: Route, worker: _Worker | None, message: Message) -> None:
         match message:
             case Ready(name) if worker is None:
                 remote = len(route) > 1
-                for old in [w for w in self._crew.members if w.name == name and not (remote or w.remote)]:
+                for old in [w for w in self._balancer.workers if w.name == name and not (remote or w.remote)]:
                     self._drop(old)
-                self._crew.members.append(_Worker(name, remote, benched=remote, route=route))
+                self._balancer.workers.append(_Worker(name, remote, standby=remote, route=route))
             case Left() if worker:
                 self._drop(worker)
             case Result(job) | Failure(job=job) if worker and worker.task and job == worker.job:
@@ -204,18 +214,20 @@ class PooledWork:
             shares.check(output, task.share)
         return outputs
 
-    def _bar(self, worker: _Worker, error: HaartrackError) -> None:
+    def _exclude(self, worker: _Worker, error: HaartrackError) -> None:
         """A remote worker's fault may be its host's, so the run goes on if it has another."""
-        if not worker.remote or all(other.barred for other in self._crew.members if other is not worker):
+        if not worker.remote or all(
+            other.excluded for other in self._balancer.workers if other is not worker
+        ):
             if isinstance(error, WireError):
-                raise StageError(f"stage {self._station.name!r}, worker {worker.name!r}: {error}")
+                raise StageError(f"stage {self._process.name!r}, worker {worker.name!r}: {error}")
             raise error
         log.warning("worker %r gets no more work: %s", worker.name, error)
-        worker.barred = worker.benched = True
+        worker.excluded = worker.standby = True
         self._free_task(worker)
 
     def _drop(self, worker: _Worker) -> None:
-        self._crew.members.remove(worker)
+        self._balancer.workers.remove(worker)
         self._free_task(worker)
 
     def _free_task(self, worker: _Worker) -> None:
@@ -224,5 +236,5 @@ class PooledWork:
         worker.task = worker.due = None
 
     def _statuses(self) -> tuple[WorkerStatus, ...]:
-        workers = sorted(self._crew.members, key=lambda worker: (worker.remote, worker.name))
+        workers = sorted(self._balancer.workers, key=lambda worker: (worker.remote, worker.name))
         return tuple(WorkerStatus(w.name, w.remote, w.share, w.jobs, w.sent_bytes) for w in workers)

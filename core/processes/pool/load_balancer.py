@@ -21,16 +21,16 @@ _ABSENT = 0.5  # seconds overdue, after which a step no longer waits for a worke
 
 
 @dataclass(eq=False)
-class Member:
+class WorkerState:
     name: str
     remote: bool
-    benched: bool
+    standby: bool
     speed: float = 0.0  # rows a second; 0 until measured
     due: float | None = None  # when its job counts as late; None while it has none
     share: float = 0.0
     trial_share: float = 0.0  # 0 starts a new round
     next_trial: float = 0.0
-    barred: bool = False
+    excluded: bool = False
 
     def begin(self, rows: int, now: float) -> float:
         """Returns when the job is due: twice the expected time, and a scheduler's slice more."""
@@ -43,56 +43,56 @@ class Member:
             self.speed += (speed - self.speed) * (_SMOOTHING if self.speed else 1)
 
 
-_Member = TypeVar("_Member", bound=Member)
+_State = TypeVar("_State", bound=WorkerState)
 
 
-class Crew(Generic[_Member]):
+class LoadBalancer(Generic[_State]):
     def __init__(self) -> None:
-        self.members: list[_Member] = []
+        self.workers: list[_State] = []
         self.step_seconds = 0.0  # what the last step took
 
-    def free(self, now: float) -> list[_Member]:
+    def free(self, now: float) -> list[_State]:
         """Those who can take rows now, fastest first. The bench is called on only as a last resort."""
-        idle = [member for member in self.members if member.due is None and not member.barred]
-        idle.sort(key=lambda member: -member.speed)
-        if playing := [member for member in idle if not member.benched]:
-            return playing
-        if any(not m.benched and m.due is not None and now < m.due + _ABSENT for m in self.members):
+        idle = [worker for worker in self.workers if worker.due is None and not worker.excluded]
+        idle.sort(key=lambda worker: -worker.speed)
+        if active := [worker for worker in idle if not worker.standby]:
+            return active
+        if any(not m.standby and m.due is not None and now < m.due + _ABSENT for m in self.workers):
             return []
-        for member in idle[:1]:
-            member.benched = False
+        for worker in idle[:1]:
+            worker.standby = False
         return idle[:1]
 
-    def divide(self, rows: int, free: list[_Member]) -> list[tuple[_Member, int, int]]:
+    def divide(self, rows: int, free: list[_State]) -> list[tuple[_State, int, int]]:
         """Give each its start and stop."""
         fastest = free[0].speed or 1.0
         # Fixed costs make a small share look slow, and a local worker has no trials to recover by.
         weights = {m: m.speed * _MARGIN if m.remote else max(m.speed or fastest, fastest / 4) for m in free}
         weights[free[0]] = fastest
-        for member in reversed(free[1:]):
-            if member.remote and weights[member] / sum(weights.values()) * self.step_seconds < MIN_SAVING:
-                member.benched = True
-                del weights[member]
+        for worker in reversed(free[1:]):
+            if worker.remote and weights[worker] / sum(weights.values()) * self.step_seconds < MIN_SAVING:
+                worker.standby = True
+                del weights[worker]
         total = sum(weights.values())
         cuts = [round(rows * part / total) for part in accumulate(weights.values(), initial=0.0)]
         spans = [
             (m, start, stop) for m, (start, stop) in zip(weights, pairwise(cuts), strict=True) if stop > start
         ]
-        for member in self.members:
-            member.share = weights.get(member, 0.0) / total
+        for worker in self.workers:
+            worker.share = weights.get(worker, 0.0) / total
         return spans or [(free[0], 0, 0)]
 
-    def trials(self, rows: int, now: float) -> Iterator[tuple[_Member, int]]:
+    def trials(self, rows: int, now: float) -> Iterator[tuple[_State, int]]:
         """Benched workers to try, and on how many rows. Each try has half the rows of the last."""
-        playing = sum(not member.benched for member in self.members)
-        for member in self.members:
-            if member.benched and member.due is None and not member.barred and now >= member.next_trial:
-                member.trial_share = member.trial_share / 2 or 1 / (playing + 1)
-                if member.trial_share * self.step_seconds >= 2 * MIN_SAVING and member.trial_share > 1 / 128:
-                    yield member, math.ceil(rows * member.trial_share)
+        active = sum(not worker.standby for worker in self.workers)
+        for worker in self.workers:
+            if worker.standby and worker.due is None and not worker.excluded and now >= worker.next_trial:
+                worker.trial_share = worker.trial_share / 2 or 1 / (active + 1)
+                if worker.trial_share * self.step_seconds >= 2 * MIN_SAVING and worker.trial_share > 1 / 128:
+                    yield worker, math.ceil(rows * worker.trial_share)
                 else:
-                    member.trial_share, member.next_trial = 0.0, now + TRIAL_PAUSE
+                    worker.trial_share, worker.next_trial = 0.0, now + TRIAL_PAUSE
 
-    def pass_trial(self, member: _Member, rows: int, seconds: float, now: float) -> None:
-        member.benched, member.speed = False, rows / seconds
-        member.trial_share, member.next_trial = 0.0, now + TRIAL_PAUSE
+    def pass_trial(self, worker: _State, rows: int, seconds: float, now: float) -> None:
+        worker.standby, worker.speed = False, rows / seconds
+        worker.trial_share, worker.next_trial = 0.0, now + TRIAL_PAUSE

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from haartrack.processes.wire.codec import WireError, field_names
+from haartrack.annotations import field_values
+from haartrack.processes.wire.codec import WireError
 from haartrack.values import PerTarget
 
 
@@ -70,5 +71,4 @@ def _concatenate(values: Sequence[Any]) -> Any:
 
 
 def _arrays(value: Any) -> Mapping[str, NDArray[Any]]:
-    members = {name: getattr(value, name) for name in field_names(value.__class__)}
-    return {name: member for name, member in members.items() if isinstance(member, np.ndarray)}
+    return {name: member for name, member in field_values(value).items() if isinstance(member, np.ndarray)}

@@ -7,10 +7,10 @@ from typing import Any
 import zmq
 
 from haartrack.errors import HaartrackError, blame
-from haartrack.processes.node.process import Station
+from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.node.work import LocalWork, Work
 from haartrack.processes.wire.codec import Place, convert
-from haartrack.processes.wire.messages import Built, Failure, Job, Ready, Result, decode, encode
+from haartrack.processes.wire.messages import Failure, Job, Ready, Result, SetupComplete, decode, encode
 from haartrack.processes.wire.shared_memory import Writer
 from haartrack.runtime.chain import StageCall
 
@@ -30,29 +30,29 @@ def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Pl
         return encode(Failure.of(error, job.number))
 
 
-def serve_locally(station: Station) -> None:
-    layout = station.layout
-    node = layout.graph.nodes[station.name.rpartition(".")[0]]
-    types = {edge.key: layout.graph.output(edge).annotation for edge in node.inputs.values()}
-    shared = station.arena.unleased if station.arena else None
-    port = len(layout.outputs) + layout.workers.index(station.name)
-    writer = Writer(station.arena, port) if station.arena and not station.reborn else None
-    with closing(LocalWork([StageCall.of(node)], layout.seed, station.ask)) as work:
-        socket = station.connect(zmq.DEALER, layout.jobs_socket(node.name), sndhwm=4)
+def serve_locally(process: ChildProcess) -> None:
+    topology = process.topology
+    node = topology.graph.nodes[process.name.rpartition(".")[0]]
+    types = {edge.key: topology.graph.output(edge).annotation for edge in node.inputs.values()}
+    shared = process.shm.unleased if process.shm else None
+    port = len(topology.outputs) + topology.workers.index(process.name)
+    writer = Writer(process.shm, port) if process.shm and not process.restarted else None
+    with closing(LocalWork([StageCall.of(node)], topology.seed, process.ask)) as work:
+        socket = process.connect(zmq.DEALER, topology.jobs_socket(node.name), sndhwm=4)
 
         def announce() -> None:
             """Repeated while idle, in case the stage's own process has been replaced."""
             with suppress(zmq.Again):
-                socket.send(encode(Ready(station.name)), zmq.NOBLOCK)
+                socket.send(encode(Ready(process.name)), zmq.NOBLOCK)
 
         announce()
-        station.chores.append(announce)
-        station.tell(Built(station.name))
+        process.idle_callbacks.append(announce)
+        process.notify_launcher(SetupComplete(process.name))
         while True:
-            job = decode(station.receive(socket), shared)
+            job = decode(process.receive(socket), shared)
             assert isinstance(job, Job)
             answer = do_job(node.name, work, types, job, writer.place if writer else None)
             if writer:
-                writer.lend([POOL_READER])
+                writer.mark_sent([POOL_READER])
             socket.send(answer, copy=False)
-            station.report()
+            process.report()

@@ -15,24 +15,25 @@ from pathlib import Path
 
 import zmq
 
+from haartrack.annotations import field_values
 from haartrack.errors import HaartrackError, InputError, suggest
 from haartrack.graph import Node
-from haartrack.processes.node.process import Station
+from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.remote import keys
 from haartrack.processes.reports import RunOptions
-from haartrack.processes.topology import Layout
+from haartrack.processes.topology import Topology
 from haartrack.processes.wire import sockets
 from haartrack.processes.wire.codec import MAX_MESSAGE_BYTES, WireError
 from haartrack.processes.wire.messages import (
     Assignment,
     Beat,
-    Built,
     End,
     Failure,
     Hello,
     Left,
     Message,
     Recipe,
+    SetupComplete,
     Welcome,
     decode,
     encode,
@@ -83,12 +84,12 @@ def check_listener(options: RunOptions) -> None:
         keys.run_options(options.keys)
 
 
-def serve_gateway(station: Station) -> None:
-    options = station.layout.options
+def serve_gateway(process: ChildProcess) -> None:
+    options = process.topology.options
     assert options.listen is not None and options.keys is not None
-    doorman = _Doorman(station.context, options.keys)  # before anyone can knock
-    gateway = _Gateway(station, _listen(station.context, options.listen, options.keys), doorman)
-    station.tell(Built(station.name))
+    authenticator = _Authenticator(process.context, options.keys)  # before anyone can knock
+    gateway = _Gateway(process, _listen(process.context, options.listen, options.keys), authenticator)
+    process.notify_launcher(SetupComplete(process.name))
     gateway.serve()
 
 
@@ -107,7 +108,7 @@ def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Soc
         raise InputError(f"cannot listen on {address}: {error.strerror}") from None
 
 
-class _Doorman:
+class _Authenticator:
     """Answers ZeroMQ's question at each handshake (ZAP, RFC 27). CURVE alone would admit any key."""
 
     def __init__(self, context: sockets.Context, folder: Path) -> None:
@@ -134,27 +135,29 @@ class _Peer:
 
 
 class _Gateway:
-    def __init__(self, station: Station, outside: sockets.Socket, doorman: _Doorman) -> None:
-        self._station = station
-        self._layout = layout = station.layout
+    def __init__(self, process: ChildProcess, outside: sockets.Socket, authenticator: _Authenticator) -> None:
+        self._process = process
+        self._topology = topology = process.topology
         self._outside = outside
-        self._doorman = doorman
-        self._nodes = [node for node in layout.graph.nodes.values() if node.host or layout.is_pooled(node)]
+        self._authenticator = authenticator
+        self._nodes = [
+            node for node in topology.graph.nodes.values() if node.host or topology.is_pooled(node)
+        ]
         self._inside = {
-            node.name.encode(): station.connect(zmq.DEALER, layout.jobs_socket(node.name))
+            node.name.encode(): process.connect(zmq.DEALER, topology.jobs_socket(node.name))
             for node in self._nodes
         }
         self._peers: dict[bytes, _Peer] = {}
 
     def serve(self) -> None:
         poller = zmq.Poller()
-        for each in (self._outside, self._doorman.socket, *self._inside.values()):
+        for each in (self._outside, self._authenticator.socket, *self._inside.values()):
             poller.register(each, zmq.POLLIN)
         next_beat = 0.0
-        while not self._station.released:
+        while not self._process.shutting_down:
             ready = dict(poller.poll(round(sockets.TICK * 1000)))
-            if self._doorman.socket in ready:
-                self._doorman.answer()
+            if self._authenticator.socket in ready:
+                self._authenticator.answer()
             if self._outside in ready:
                 self._take(self._outside.recv_multipart())
             for stage, inside in self._inside.items():
@@ -165,7 +168,7 @@ class _Gateway:
                 next_beat = time.monotonic() + BEAT_PERIOD
                 self._beat()
         for identity in self._peers:
-            self._say(identity, End())
+            self._send(identity, End())
 
     def _take(self, frames: list[bytes]) -> None:
         identity, peer = frames[0], self._peers.get(frames[0])
@@ -177,16 +180,16 @@ class _Gateway:
         try:
             match decode(frames[-1]):
                 case Hello() as hello if peer is None:
-                    self._say(identity, self._welcome(identity, hello))
+                    self._send(identity, self._welcome(identity, hello))
                 case _ if peer is None:  # its link was given up, or has been made anew
-                    self._say(identity, Left())
+                    self._send(identity, Left())
                 case End():
                     self._drop(identity, "left")
                 case Failure(text=text):
                     self._drop(identity, f"left: {text!r}")
         except HaartrackError as error:
             log.warning("refused a worker: %s", error)
-            self._say(identity, Failure.of(error))
+            self._send(identity, Failure.of(error))
 
     def _welcome(self, identity: bytes, hello: Hello) -> Welcome:
         if hello.release != (ours := version("haartrack")):
@@ -202,15 +205,17 @@ class _Gateway:
             raise InputError(f"another worker is the host {hello.host!r} already")
         self._peers[identity] = _Peer(hello, [node.name.encode() for node in nodes], time.monotonic())
         log.info("worker %r joined", hello.name)
-        return Welcome(self._layout.folder.name, self._layout.seed, [_assign(self._layout, n) for n in nodes])
+        return Welcome(
+            self._topology.folder.name, self._topology.seed, [_assign(self._topology, n) for n in nodes]
+        )
 
     def _beat(self) -> None:
-        self._station.report()
+        self._process.report()
         for identity, peer in list(self._peers.items()):
             if time.monotonic() - peer.heard > SILENCE:
                 self._drop(identity, "fell silent")
             else:
-                self._say(identity, Beat())
+                self._send(identity, Beat())
 
     def _drop(self, identity: bytes, why: str) -> None:
         peer = self._peers.pop(identity)
@@ -218,13 +223,15 @@ class _Gateway:
         for stage in peer.stages:
             self._inside[stage].send_multipart([identity, encode(Left())])
 
-    def _say(self, identity: bytes, message: Message) -> None:
+    def _send(self, identity: bytes, message: Message) -> None:
         self._outside.send_multipart([identity, LINK, encode(message)])
 
 
-def _assign(layout: Layout, node: Node) -> Assignment:
+def _assign(topology: Topology, node: Node) -> Assignment:
     """Only the parameters of the stages that it will run go to a worker."""
-    calls = map(StageCall.of, [*layout.origins(node), node])
-    recipes = [Recipe(c.name, class_name(c.interface.cls), c.table, dict(c.inputs)) for c in calls]
-    types = {edge.key: type_name(layout.graph.output(edge)) for edge in layout.remote_inputs(node)}
+    calls = map(StageCall.of, [*topology.origins(node), node])
+    recipes = [
+        Recipe(c.name, class_name(c.interface.cls), field_values(c.params), dict(c.inputs)) for c in calls
+    ]
+    types = {edge.key: type_name(topology.graph.output(edge)) for edge in topology.remote_inputs(node)}
     return Assignment(recipes, types)

@@ -7,7 +7,7 @@ from typing import Any
 import zmq
 
 from haartrack.errors import StageError
-from haartrack.processes.node.process import Station
+from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.reports import WorkerStatus
 from haartrack.processes.wire import sockets
 from haartrack.processes.wire.codec import convert
@@ -30,18 +30,18 @@ log = logging.getLogger(__name__)
 class HostedWork:
     """The stage has state, so losing its host is its death."""
 
-    def __init__(self, station: Station) -> None:
-        self._station = station
-        self._node = station.layout.graph.nodes[station.name]
-        self._socket = station.bind(zmq.ROUTER, station.layout.jobs_socket(station.name))
+    def __init__(self, process: ChildProcess) -> None:
+        self._process = process
+        self._node = process.topology.graph.nodes[process.name]
+        self._socket = process.bind(zmq.ROUTER, process.topology.jobs_socket(process.name))
         self._route: list[bytes] = []
         self._answer: Message | None = None
         self._gone = False
         self._jobs = self._sent_bytes = 0
-        station.chores.append(self._collect)
-        log.warning("stage %r is waiting for `haartrack worker --host %s`", station.name, self._node.host)
+        process.idle_callbacks.append(self._collect)
+        log.warning("stage %r is waiting for `haartrack worker --host %s`", process.name, self._node.host)
         ready = self._await(Ready)
-        station.workers = lambda: (WorkerStatus(ready.name, True, 1.0, self._jobs, self._sent_bytes),)
+        process.workers = lambda: (WorkerStatus(ready.name, True, 1.0, self._jobs, self._sent_bytes),)
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
         self._send(Job(self._jobs, dict(values)))
@@ -56,7 +56,7 @@ class HostedWork:
         return outputs
 
     def close(self) -> None:
-        self._station.chores.remove(self._collect)
+        self._process.idle_callbacks.remove(self._collect)
         if not self._gone:
             self._send(End())
             self._await(End)
@@ -69,7 +69,7 @@ class HostedWork:
     def _await(self, kind: type[Message]) -> Any:
         while not isinstance(self._answer, kind):
             if not self._socket.poll(round(sockets.TICK * 1000)):
-                self._station.idle()
+                self._process.idle()
             self._collect()
         answer, self._answer = self._answer, None
         return answer
@@ -78,7 +78,7 @@ class HostedWork:
         for *route, data in sockets.arrived(self._socket):
             match message := decode(data):
                 case Ask(request):
-                    self._station.ask(request)
+                    self._process.ask(request)
                 case Failure():
                     raise message.error()
                 case Left() if route == self._route and not self._gone:

@@ -18,28 +18,28 @@ from zmq.utils.monitor import parse_monitor_message
 
 from haartrack.errors import HaartrackError, InputError
 from haartrack.graph.parameters import build_params
+from haartrack.processes.node.process import SINK_GRACE
 from haartrack.processes.node.work import LocalWork
 from haartrack.processes.pool.worker import do_job
 from haartrack.processes.remote import keys
 from haartrack.processes.remote.gateway import BEAT_PERIOD, LINK, SILENCE, split_address
-from haartrack.processes.supervisor.supervisor import SINK_GRACE
 from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import MAX_MESSAGE_BYTES, WireError
 from haartrack.processes.wire.messages import Assignment, Message, decode, encode
-from haartrack.processes.wire.registry import Catalogue
+from haartrack.processes.wire.registry import ClassRegistry
 from haartrack.runtime.chain import StageCall
 from haartrack.runtime.threads import one_thread
 
 log = logging.getLogger(__name__)
 
-_REBUFFS = 4  # handshakes broken off in a row, which is all that a run with another key can say
+_MAX_REJECTIONS = 4  # handshakes broken off in a row, which is all that a run with another key can say
 _RETRY_PAUSE = 0.2  # seconds
 
 
 class _Outcome(Enum):
     ENDED = auto()
     LOST = auto()
-    REBUFFED = auto()
+    REJECTED = auto()
 
 
 def serve_remotely(
@@ -59,17 +59,17 @@ def serve_remotely(
         "reconnect_ivl_max": 250,
         **keys.worker_options(key_folder),
     }
-    catalogue = Catalogue(pipelines)
+    registry = ClassRegistry(pipelines)
     hello = messages.Hello(f"{socket.gethostname()}:{os.getpid()}", version("haartrack"), host)
-    rebuffs = 0
+    rejections = 0
     log.info("waiting for a run at %s", address)
     while True:
         with one_thread(), sockets.open_context() as context:
-            outcome = _Session(context, address, options, hello, catalogue).run()
+            outcome = _Session(context, address, options, hello, registry).run()
         if outcome is _Outcome.ENDED and not stay:
             return
-        rebuffs = rebuffs + 1 if outcome is _Outcome.REBUFFED else 0
-        if rebuffs == _REBUFFS:
+        rejections = rejections + 1 if outcome is _Outcome.REJECTED else 0
+        if rejections == _MAX_REJECTIONS:
             raise InputError(f"{address} is not a run with the key in {key_folder / 'run.key'}")
         time.sleep(_RETRY_PAUSE)
 
@@ -83,15 +83,15 @@ class _Session:
         address: str,
         options: dict[str, int | bytes],
         hello: messages.Hello,
-        catalogue: Catalogue,
+        registry: ClassRegistry,
     ) -> None:
         self._address = address
         self._hello = hello
-        self._catalogue = catalogue
+        self._registry = registry
         self._socket = sockets.unjoined(context, zmq.DEALER, options)
         self._events = self._socket.get_monitor_socket()
         self._outgoing = sockets.bound(context, zmq.PULL, "inproc://outgoing")
-        self._posting = sockets.connected(context, zmq.PUSH, "inproc://outgoing")
+        self._outgoing_writer = sockets.connected(context, zmq.PUSH, "inproc://outgoing")
         self._lock = threading.Lock()
         self._jobs: dict[bytes, SimpleQueue[Message]] = {}
         self._threads: list[threading.Thread] = []
@@ -99,19 +99,19 @@ class _Session:
         self._heard: float | None = None  # None until the handshake
 
     def run(self) -> _Outcome:
-        parting: Message = messages.End()
+        last_message: Message = messages.End()
         try:
             self._socket.connect(self._address)
-            return self._converse()
+            return self._loop()
         except zmq.ZMQError as error:
             raise InputError(f"cannot connect to {self._address}: {error.strerror}") from None
         except HaartrackError as error:
-            parting = messages.Failure.of(error)
+            last_message = messages.Failure.of(error)
             raise
         finally:
-            self._part(parting)
+            self._disconnect(last_message)
 
-    def _converse(self) -> _Outcome:
+    def _loop(self) -> _Outcome:
         poller = zmq.Poller()
         for each in (self._socket, self._events, self._outgoing):
             poller.register(each, zmq.POLLIN)
@@ -125,9 +125,9 @@ class _Session:
                 raise failed
             outcome = None
             if self._socket in ready:
-                outcome = self._hear(self._socket.recv_multipart())
+                outcome = self._handle(self._socket.recv_multipart())
             elif self._events in ready and not self._socket.poll(0):  # its last words come first
-                outcome = self._notice(self._events.recv_multipart())
+                outcome = self._handle_event(self._events.recv_multipart())
             elif self._heard and time.monotonic() > self._heard + SILENCE:
                 outcome = self._lose()
             if outcome:
@@ -136,7 +136,7 @@ class _Session:
                 next_beat = time.monotonic() + BEAT_PERIOD
                 self._socket.send_multipart([LINK, encode(messages.Beat())])
 
-    def _notice(self, frames: list[bytes]) -> _Outcome | None:
+    def _handle_event(self, frames: list[bytes]) -> _Outcome | None:
         event = parse_monitor_message(frames)
         match event["event"]:
             case zmq.Event.HANDSHAKE_SUCCEEDED:
@@ -145,7 +145,7 @@ class _Session:
             case zmq.Event.HANDSHAKE_FAILED_AUTH:
                 raise InputError(f"the run at {self._address} refused this worker: its key is not allowed")
             case zmq.Event.HANDSHAKE_FAILED_NO_DETAIL | zmq.Event.HANDSHAKE_FAILED_PROTOCOL:
-                return _Outcome.LOST if event["value"] == errno.ETIMEDOUT else _Outcome.REBUFFED
+                return _Outcome.LOST if event["value"] == errno.ETIMEDOUT else _Outcome.REJECTED
             case zmq.Event.DISCONNECTED:
                 return self._lose()
         return None
@@ -155,7 +155,7 @@ class _Session:
             log.warning("lost the run at %s; trying to reach it again", self._address)
         return _Outcome.LOST
 
-    def _hear(self, frames: list[bytes]) -> _Outcome | None:
+    def _handle(self, frames: list[bytes]) -> _Outcome | None:
         self._heard = time.monotonic()
         match message := decode(frames[-1]):
             case _ if frames[0] in self._jobs:
@@ -176,13 +176,13 @@ class _Session:
     def _begin(self, assignment: Assignment, seed: int) -> None:
         calls = []
         for recipe in assignment.recipes:
-            interface = self._catalogue.stage(recipe.cls)
+            interface = self._registry.stage(recipe.cls)
             params = build_params(interface.params, recipe.name, recipe.params, {})
             calls.append(StageCall(recipe.name, interface, params, recipe.inputs))
         # Sources and sinks open files and devices, so a worker runs them only if its user said --host.
         if self._hello.host is None and not all(c.interface.inputs and c.interface.outputs for c in calls):
             raise WireError("the run asked for a source or a sink, which needs --host")
-        types = {key: self._catalogue.port(name).annotation for key, name in assignment.types.items()}
+        types = {key: self._registry.port(name).annotation for key, name in assignment.types.items()}
         jobs = self._jobs[calls[-1].name.encode()] = SimpleQueue()
         self._threads.append(
             threading.Thread(target=self._work, args=(calls, seed, types, jobs), daemon=True)
@@ -194,30 +194,30 @@ class _Session:
     ) -> None:
         stage = calls[-1].name
 
-        def post(data: bytes) -> None:
+        def send(data: bytes) -> None:
             with self._lock:
-                if not self._posting.closed:
-                    self._posting.send_multipart([stage.encode(), data], copy=False)
+                if not self._outgoing_writer.closed:
+                    self._outgoing_writer.send_multipart([stage.encode(), data], copy=False)
 
         try:
-            with closing(LocalWork(calls, seed, lambda request: post(encode(messages.Ask(request))))) as work:
+            with closing(LocalWork(calls, seed, lambda request: send(encode(messages.Ask(request))))) as work:
                 job: Message | None = None
                 while not isinstance(job, messages.End):
                     if isinstance(job, messages.Job):
-                        post(do_job(stage, work, types, job))
+                        send(do_job(stage, work, types, job))
                     else:  # repeated while idle, in case the stage's own process has been replaced
-                        post(encode(messages.Ready(self._hello.name)))
+                        send(encode(messages.Ready(self._hello.name)))
                     job = None
                     with suppress(Empty):
                         job = jobs.get(timeout=BEAT_PERIOD)
-            post(encode(messages.End()))
+            send(encode(messages.End()))
         except HaartrackError as error:
-            post(encode(messages.Failure.of(error)))
+            send(encode(messages.Failure.of(error)))
             self._error = error
 
-    def _part(self, parting: Message) -> None:
+    def _disconnect(self, last_message: Message) -> None:
         with suppress(zmq.Again):  # a refused handshake leaves it without a peer
-            self._socket.send_multipart([LINK, encode(parting)], zmq.NOBLOCK)
+            self._socket.send_multipart([LINK, encode(last_message)], zmq.NOBLOCK)
         self._socket.disable_monitor()
         self._socket.close(linger=200 if self._heard else 0)
         for jobs in self._jobs.values():
@@ -225,4 +225,4 @@ class _Session:
         for thread in self._threads:
             thread.join(SINK_GRACE)
         with self._lock:
-            self._posting.close()
+            self._outgoing_writer.close()

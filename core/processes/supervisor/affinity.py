@@ -5,22 +5,17 @@ wake up itself, and has none of the step's data in its caches. Whether holding p
 on what else the machine is doing, so it is tried now and then, and so is letting go.
 """
 
-import ctypes
-import os
-import sys
-from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+from haartrack import system
 from haartrack.graph import Graph
 
 _PERIOD = 0.05  # seconds over which a rate is measured
-_BRISK = 250  # steps a second; in a slower run, waking is too small a part to matter
+_MIN_RATE = 250  # steps a second; in a slower run, waking is too small a part to matter
 _SOONEST, _LATEST = 4, 64  # periods from one trial to the next
 
 
-def loop_of(graph: Graph) -> list[str]:
+def feedback_loop(graph: Graph) -> list[str]:
     """The stages from the first that waits for the last step's result, to the last that it waits for."""
     names = [name for name, node in graph.nodes.items() if not node.is_sink]
     for first, name in enumerate(names):
@@ -31,10 +26,10 @@ def loop_of(graph: Graph) -> list[str]:
 
 
 @dataclass
-class Trials:
+class PinningTrials:
     """Decides, period by period, whether to hold the loop. A choice that keeps winning is tested less."""
 
-    holding: bool = False
+    pinned: bool = False
     _to_beat: float | None = None  # during a trial, the rate before it
     _interval: int = _SOONEST
     _due_in: int = 1
@@ -42,41 +37,34 @@ class Trials:
     def observe(self, rate: float) -> None:
         if self._to_beat is not None:
             won = rate > self._to_beat
-            self.holding ^= not won
+            self.pinned ^= not won
             self._due_in = self._interval = _SOONEST if won else min(4 * self._interval, _LATEST)
             self._to_beat = None
-        elif rate < _BRISK:
-            self.holding = False
+        elif rate < _MIN_RATE:
+            self.pinned = False
         elif self._due_in > 1:
             self._due_in -= 1
         else:
-            self.holding, self._to_beat = not self.holding, rate
+            self.pinned, self._to_beat = not self.pinned, rate
 
 
-class Placement:
+class CpuAffinity:
     """The launcher's part: it measures the rate, and moves the processes. Only Linux lets it."""
 
     def __init__(self, graph: Graph) -> None:
-        self._cores = os.sched_getaffinity(0) if sys.platform == "linux" else set()
-        self._loop = loop_of(graph) if len(self._cores) > 1 else []
-        self._trials = Trials()
+        self._cores = system.allowed_cores()
+        self._loop = feedback_loop(graph) if len(self._cores) > 1 else []
+        self._trials = PinningTrials()
         self._since: tuple[float, int] | None = None
 
     def observe(self, now: float, steps: int, pids: dict[str, int]) -> None:
         began, earlier = self._since = self._since or (now, steps)
         if not self._loop or now - began < _PERIOD:
             return
-        self._since, held = (now, steps), self._trials.holding
+        self._since, held = (now, steps), self._trials.pinned
         self._trials.observe((steps - earlier) / (now - began))
-        if self._trials.holding != held:
+        if self._trials.pinned != held:
             # This process has just been woken, on an idle core if there was one.
-            cores = self._cores if held else {ctypes.CDLL(None).sched_getcpu()}
-            _confine((pids[name] for name in self._loop if name in pids), cores)
-
-
-def _confine(pids: Iterable[int], cores: Collection[int]) -> None:
-    """Every thread moves, since ZeroMQ's own take part in each hop."""
-    for pid in pids:
-        with suppress(OSError):  # it has just died, or the system forbids it
-            for thread in Path(f"/proc/{pid}/task").iterdir():
-                os.sched_setaffinity(int(thread.name), cores)
+            cores = self._cores if held else {system.current_core()}
+            for name in pids.keys() & self._loop:
+                system.pin_process(pids[name], cores)

@@ -7,26 +7,28 @@ from dataclasses import replace
 
 from haartrack.graph.outputs import paths_in
 from haartrack.processes.reports import Progress, RunReport, RunStatus, StageStatus, StageTimes, WorkerStatus
-from haartrack.processes.topology import Layout
-from haartrack.processes.wire.messages import Meter, Targets
+from haartrack.processes.topology import Topology
+from haartrack.processes.wire.messages import TargetsChanged, TimesReport
 
 _READINGS = 8  # of each meter: about two seconds
 _WARNINGS = 20
 
 
-class Ledger:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+class RunStatistics:
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
         self.began = time.monotonic()
         self.pids: dict[str, int] = {}
         self.progress: Progress | None = None
-        self.targets: Targets | None = None
+        self.targets: TargetsChanged | None = None
         self.restarts = 0
         self.warnings: deque[str] = deque(maxlen=_WARNINGS)
         self.last_readings: dict[str, float] = {}  # when each stage that has steps to do last sent one
         self._rows = self._lost = 0
         self._workers: dict[str, tuple[WorkerStatus, ...]] = {}
-        self._readings = {name: deque([(self.began, StageTimes())], _READINGS) for name in layout.graph.nodes}
+        self._readings = {
+            name: deque([(self.began, StageTimes())], _READINGS) for name in topology.graph.nodes
+        }
 
     @property
     def steps(self) -> int:
@@ -37,36 +39,36 @@ class Ledger:
         self._rows += progress.targets
         self._lost += progress.lost
 
-    def read(self, meter: Meter) -> None:
-        if readings := self._readings.get(meter.name):
-            if meter.times.steps < readings[-1][1].steps:  # a new process counts from zero
+    def read(self, report: TimesReport) -> None:
+        if readings := self._readings.get(report.name):
+            if report.times.steps < readings[-1][1].steps:  # a new process counts from zero
                 readings.clear()
-            readings.append((time.monotonic(), meter.times))
-            self.last_readings[meter.name] = readings[-1][0]
-            if meter.closing:  # which may take long
-                del self.last_readings[meter.name]
-            self._workers[meter.name] = tuple(
+            readings.append((time.monotonic(), report.times))
+            self.last_readings[report.name] = readings[-1][0]
+            if report.closing:  # which may take long
+                del self.last_readings[report.name]
+            self._workers[report.name] = tuple(
                 worker if worker.remote else replace(worker, pid=self.pids.get(worker.name))
-                for worker in meter.workers
+                for worker in report.workers
             )
 
     def times(self, stage: str) -> StageTimes:
         return self._readings[stage][-1][1]
 
     def status(self, state: str, stalled: str | None) -> RunStatus:
-        layout, targets = self._layout, self.targets
-        paths = [path for node in layout.graph.nodes.values() for path in paths_in(node.params)]
+        topology, targets = self._topology, self.targets
+        paths = [path for node in topology.graph.nodes.values() for path in paths_in(node.params)]
         return RunStatus(
-            name=layout.folder.name,
+            name=topology.folder.name,
             pid=os.getpid(),
-            pipeline=layout.graph.name,
+            pipeline=topology.graph.name,
             state=state,
             seconds=time.monotonic() - self.began,
             progress=self.progress,
             size=targets.size if targets else None,
             targets=targets.labels if targets else {},
             stages=tuple(map(self._stage_status, self._readings)),
-            files=tuple(str(path.absolute()) for path in [*layout.graph.files, *paths]),
+            files=tuple(str(path.absolute()) for path in [*topology.graph.files, *paths]),
             restarts=self.restarts,
             warnings=tuple(self.warnings),
             stalled=stalled,
@@ -84,7 +86,7 @@ class Ledger:
         steps = new.steps - old.steps
         # A stage that is stuck sends no readings, and its rate should fall.
         seconds = max(until, time.monotonic() - 1) - since
-        inputs = self._layout.graph.nodes[name].inputs.values()
+        inputs = self._topology.graph.nodes[name].inputs.values()
         return StageStatus(
             name=name,
             inputs=tuple(dict.fromkeys((edge.stage, edge.delay) for edge in inputs)),

@@ -2,18 +2,19 @@
 
 import math
 import os
+import re
 import struct
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
-from functools import cache, lru_cache, partial
+from dataclasses import is_dataclass
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
-import msgpack
 import msgspec
 import numpy as np
+from msgspec.msgpack import Ext
 from numpy.typing import NDArray
 
-from haartrack.annotations import scalar_types
+from haartrack.annotations import field_values, scalar_types
 from haartrack.errors import HaartrackError
 from haartrack.values import Bytes
 
@@ -28,7 +29,7 @@ Place: TypeAlias = Callable[[NDArray[Any]], int | None]
 Shared: TypeAlias = Callable[[int], Bytes]
 """Gives the shared memory, for an array at that offset to be a view of."""
 
-_INLINE, _SHARED = 1, 2  # MessagePack extension types
+_INLINE, _SHARED, _RAW_TEXT = 1, 2, 3  # MessagePack extension types
 _HEAD = struct.Struct(f"<3sB{MAX_DIMENSIONS}I")  # dtype, dimensions, shape; 32 bytes keep the data aligned
 _OFFSET = struct.Struct("<Q")
 _CODES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16")
@@ -41,25 +42,23 @@ class WireError(HaartrackError):
 
 
 def pack(value: Any, place: Place | None = None) -> bytes:
-    simplify = partial(_simplify, msgpack.ExtType, place)
-    # A file name in a message may hold bytes that are not UTF-8.
-    data: bytes = msgpack.packb(value, default=simplify, unicode_errors="surrogateescape")
-    return data
+    try:
+        return edge_encoder(place)(value)
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return edge_encoder(place)(_wrap_invalid_text(value))
 
 
 def unpack(data: bytes, shared: Shared | None = None) -> Any:
-    """Plain values and read-only arrays."""
+    """Decode untrusted bytes into plain values and read-only arrays."""
     try:
-        return msgpack.unpackb(
-            data,
-            ext_hook=partial(_array, shared),
-            strict_map_key=False,
-            unicode_errors="surrogateescape",
-            max_array_len=min(MAX_ITEMS, len(data)),
-            max_map_len=min(MAX_ITEMS, len(data)),
-        )
-    except (ValueError, TypeError, OverflowError, struct.error) as error:
+        # A first pass allocates nothing, and refuses a list that claims more items than it has.
+        msgspec.msgpack.decode(data, type=msgspec.Raw)
+        plain = msgspec.msgpack.decode(data, ext_hook=partial(_from_extension, shared))
+        if len(data) > MAX_ITEMS:
+            _check_lengths(plain)
+    except (ValueError, TypeError, OverflowError, RecursionError, struct.error) as error:
         raise WireError(f"a message is malformed: {error or type(error).__name__}") from None
+    return plain
 
 
 def convert(plain: Any, annotation: Any) -> Any:
@@ -73,36 +72,47 @@ def convert(plain: Any, annotation: Any) -> Any:
 
 def edge_encoder(place: Place | None = None) -> Callable[[Any], bytes]:
     """Like `pack`. A step has dozens of values, and msgspec walks a dataclass without Python calls."""
-    return msgspec.msgpack.Encoder(enc_hook=partial(_simplify, msgspec.msgpack.Ext, place)).encode
+    return msgspec.msgpack.Encoder(enc_hook=partial(_to_plain, place)).encode
 
 
 def edge_decoder(annotation: Any, shared: Shared | None) -> Callable[[msgspec.Raw], Any]:
     """Like `unpack` and `convert` in one, for what a process of the same run has sent."""
-    return msgspec.msgpack.Decoder(annotation | None, ext_hook=partial(_array, shared)).decode
+    return msgspec.msgpack.Decoder(annotation | None, ext_hook=partial(_from_extension, shared)).decode
 
 
-@cache
-def field_names(cls: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(cls))
-
-
-def _simplify(extension: Callable[[int, bytes], Any], place: Place | None, value: Any) -> Any:
+def _to_plain(place: Place | None, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         head, offset = _pack_head(value.dtype, value.shape), place(value) if place else None
         if offset is None:
-            return extension(_INLINE, head + value.tobytes())
-        return extension(_SHARED, head + _OFFSET.pack(offset))
-    if isinstance(value, np.generic):
-        return value.item()
-    if is_dataclass(value):
-        return {name: getattr(value, name) for name in field_names(value.__class__)}
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return msgspec.to_builtins(value)
+            return Ext(_INLINE, head + value.tobytes())
+        return Ext(_SHARED, head + _OFFSET.pack(offset))
+    return value.item() if isinstance(value, np.generic) else os.fspath(value)
 
 
-def _array(shared: Shared | None, extension: int, payload: bytes | memoryview) -> NDArray[Any]:
+def _wrap_invalid_text(value: Any) -> Any:
+    """Replace each string that UTF-8 cannot hold with an extension value of its original bytes."""
+    if isinstance(value, str | os.PathLike) and re.search("[\ud800-\udfff]", text := os.fspath(value)):
+        return Ext(_RAW_TEXT, text.encode(errors="surrogateescape"))
+    if isinstance(value, list | tuple):
+        return list(map(_wrap_invalid_text, value))
+    members = field_values(value) if is_dataclass(value) else value
+    return (
+        {key: _wrap_invalid_text(it) for key, it in members.items()} if isinstance(members, dict) else value
+    )
+
+
+def _check_lengths(plain: Any) -> None:
+    if isinstance(plain, list | dict):
+        if len(plain) > MAX_ITEMS:
+            raise ValueError(f"a list or a map has over {MAX_ITEMS} items")
+        for item in plain.values() if isinstance(plain, dict) else plain:
+            _check_lengths(item)
+
+
+def _from_extension(shared: Shared | None, extension: int, payload: memoryview) -> NDArray[Any] | str:
     data = bytes(payload)  # a view into a message would not be aligned
+    if extension == _RAW_TEXT:
+        return data.decode(errors="surrogateescape")
     dtype, shape = _unpack_head(data[: _HEAD.size])
     if extension == _SHARED and shared is not None:
         (offset,) = _OFFSET.unpack_from(data, _HEAD.size)

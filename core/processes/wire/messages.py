@@ -159,68 +159,68 @@ class Left(Message):
 # Among the processes of one run.
 
 
-class Built(Message):
+class SetupComplete(Message):
     name: str
 
 
-class Start(Message):
+class BeginReading(Message):
     """Every stage is built, so the source may begin."""
 
 
-class Tracked(Message):
+class StepsTracked(Message):
     steps: list[Progress]
 
 
-class Done(Message):
+class StepDone(Message):
     name: str
     step: int
 
 
-class Taps(Message):
+class SubscribedOutputs(Message):
     edges: list[str]  # what subscribers want
 
 
-class Targets(Message):
+class TargetsChanged(Message):
     labels: dict[int, str]
     size: tuple[int, int]
 
 
-class Meter(Message):
+class TimesReport(Message):
     name: str
     times: StageTimes
     workers: tuple[WorkerStatus, ...]
     closing: bool = False  # it has done its last step
 
 
-class Log(Message):
+class LogEntry(Message):
     logger: str
     level: int
     text: str
 
 
-class Terminated(Message):
+class SigtermReceived(Message):
     name: str  # of a process that was sent SIGTERM
 
 
-class Finished(Message):
+class WorkFinished(Message):
     name: str
 
 
-class Started(Message):
+class ProcessStarted(Message):
     name: str
     pid: int
 
 
-class Died(Message):
+class ProcessExited(Message):
     name: str
     code: int  # the exit status, or minus the signal
 
 
-class Kill(Message):
+class KillProcess(Message):
     name: str
 
 
-class Release(Message):
+class Shutdown(Message):
     grace: float  # seconds that sinks get to close their files
 
 

@@ -19,7 +19,7 @@ def type_name(port: Port) -> str:
     return f"PerTarget[{class_name(port.value)}]" if port.per_target else class_name(port.value)
 
 
-class Catalogue:
+class ClassRegistry:
     """The stages of the shipped graphs and of the given graph files, and the types of their outputs."""
 
     def __init__(self, pipelines: Iterable[str] = ()) -> None:

@@ -17,8 +17,8 @@ TICK = 0.1  # seconds that a process waits for a message before it looks around
 CONTROL = "control"
 RESULTS = "results"
 LAUNCHER = "launcher"
-ENTRANCE = "entrance"
-TAPS = "taps"
+FLOW_CONTROL = "flow"
+SUBSCRIBED_OUTPUTS = "subscribed"
 OUTCOME = "outcome"
 
 

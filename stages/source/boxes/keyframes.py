@@ -26,9 +26,9 @@ class Keyframes:
         commands = []
         if not self._started:
             self._started = True
-            rehearsal = _Rehearsal(frame, self._boxes, self._entries)
-            self._entries = deque(rehearsal.entries)
-            commands += rehearsal.opening
+            dry_run = _DryRun(frame, self._boxes, self._entries)
+            self._entries = deque(dry_run.entries)
+            commands += dry_run.opening
         while self._entries and self._entries[0].frame <= frame.index:
             commands.append(self._entries.popleft().command)
         return tuple(commands)
@@ -39,7 +39,7 @@ class Keyframes:
             log.warning("%s", first.row.error(f"frame {first.frame} lies beyond the end of the video"))
 
 
-class _Rehearsal:
+class _DryRun:
     """Tries every command on the first frame, so that a wrong row stops the run before it begins."""
 
     def __init__(self, first: Frame, boxes: Sequence[Box], entries: Sequence[Entry]) -> None:

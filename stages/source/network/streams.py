@@ -14,7 +14,7 @@ from pathlib import Path
 import av
 
 from haartrack.errors import InputError
-from haartrack.stage import Blank
+from haartrack.stage import Allocator
 from haartrack.stages.source.addresses import STDIN, camera_number, is_http, redact
 from haartrack.stages.source.converting import Converter
 from haartrack.stages.source.decoding import NoConnectionError, NotVideoError, Video
@@ -22,7 +22,7 @@ from haartrack.stages.source.network.arrivals import Arrivals
 from haartrack.stages.source.network.certificates import check_certificate
 from haartrack.stages.source.network.playlists import Fetcher
 from haartrack.stages.source.params import SourceParams
-from haartrack.stages.source.span import Shot, Span
+from haartrack.stages.source.span import RawFrame, Span
 from haartrack.values import Frame
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Stream:
     """One address, through as many connections as it takes. Frame numbers and time run on across them."""
 
     def __init__(
-        self, address: str | Path, params: SourceParams, closed: threading.Event, blank: Blank
+        self, address: str | Path, params: SourceParams, closed: threading.Event, allocate: Allocator
     ) -> None:
         """A `Path` is a named pipe."""
         self.name = "standard input" if address == STDIN else redact(address)
@@ -53,19 +53,19 @@ class Stream:
         self._is_pipe = address == STDIN or isinstance(address, Path)
         self._params = params
         self._closed = closed
-        self._blank = blank
+        self._allocate = allocate
         self._span = Span.parse(params.start, params.end).at_rate(params.rate)
         self._total: int | None = None
         self._timeline = _Timeline()
         self._measured: Arrivals | None = None  # the first connection, if only its pace could tell its kind
 
     def frames(self) -> Generator[Frame, None, None]:
-        convert = Converter(self.name, self._params.threads, self._blank)
-        with closing(self._shots()) as shots:
-            for index, seconds, picture in self._span.select(shots, self.name):
+        convert = Converter(self.name, self._params.threads, self._allocate)
+        with closing(self._raw_frames()) as raw_frames:
+            for index, seconds, picture in self._span.select(raw_frames, self.name):
                 yield Frame(convert(picture), index, seconds, total=self._total, live=self.live)
 
-    def _shots(self) -> Generator[Shot[av.VideoFrame], None, None]:
+    def _raw_frames(self) -> Generator[RawFrame[av.VideoFrame], None, None]:
         with self._connect() as video, Arrivals(video) as arrivals:  # a wrong address fails at once
             if self._params.live is None and not self._is_pipe and not _states_length(video):
                 self._measured = arrivals if video.is_http_body else None
@@ -88,7 +88,7 @@ class Stream:
         while self.live and not self._closed.is_set():
             yield from self._reconnect()
 
-    def _reconnect(self) -> Iterator[Shot[av.VideoFrame]]:
+    def _reconnect(self) -> Iterator[RawFrame[av.VideoFrame]]:
         """Try ever less often until a connection gives frames, and follow it until it ends too."""
         known, pause, cause = self._timeline.count, FIRST_PAUSE, f"{self.name} stopped"
         stopped = time.monotonic()
@@ -101,19 +101,19 @@ class Stream:
                 return
             pause = min(2 * pause, LONGEST_PAUSE)
             try:
-                for shot in self._follow_again():
-                    if shot.number == known:  # a warning, so that it shows wherever the outage did
+                for raw in self._follow_again():
+                    if raw.number == known:  # a warning, so that it shows wherever the outage did
                         log.warning(
                             "%s is back at frame %d, after %.1fs",
                             self.name,
                             known,
                             time.monotonic() - stopped,
                         )
-                    yield shot
+                    yield raw
             except InputError as error:
                 cause = str(error)
 
-    def _follow_again(self) -> Iterator[Shot[av.VideoFrame]]:
+    def _follow_again(self) -> Iterator[RawFrame[av.VideoFrame]]:
         """Connect again. If that shows the stream to be a recording, give nothing and clear `live`."""
         with self._connect() as video, Arrivals(video) as arrivals:
             if self._measured is not None:
@@ -171,20 +171,20 @@ class _Timeline:
         self._time = 0.0
         self._arrival: float | None = None
 
-    def follow(self, video: Video, arrivals: Arrivals, live: bool) -> Iterator[Shot[av.VideoFrame]]:
+    def follow(self, video: Video, arrivals: Arrivals, live: bool) -> Iterator[RawFrame[av.VideoFrame]]:
         if live:
             video.stream.codec_context.thread_type = "SLICE"  # each frame thread would hold a frame back
         previous = None
-        for shot in video.shots(video.decode(arrivals.packets())):
+        for raw in video.raw_frames(video.decode(arrivals.packets())):
             if not live:
-                self._time = shot.time
+                self._time = raw.time
             elif previous is not None and video.has_clock:
-                self._time += shot.time - previous
+                self._time += raw.time - previous
             elif self._arrival is not None:
                 self._time += max(arrivals.last - self._arrival, _LEAST_INTERVAL)
-            previous, self._arrival = shot.time, arrivals.last
+            previous, self._arrival = raw.time, arrivals.last
             self.count += 1
-            yield Shot(self.count - 1, self._time, shot.picture)
+            yield RawFrame(self.count - 1, self._time, raw.picture)
 
 
 def camera(number: int) -> tuple[str, str, dict[str, str]]:

@@ -45,8 +45,9 @@ def command(
     haartrack attach door --record visit.mp4 --out visit.csv
     haartrack attach door --sink alarms.Doorbell --set sink.volume=3
     """
+    from haartrack.api.attach import attach
     from haartrack.graph import Plan, StagePlan
-    from haartrack.tools.cli.attaching import attach
+    from haartrack.tools.cli.interrupts import detach_on_signals
     from haartrack.tools.cli.sinks import SinkOptions, add_sinks
     from haartrack.tools.cli.web import with_attached_page
 
@@ -61,7 +62,7 @@ def command(
     for key, value in options.parse_settings(settings).items():
         plan.set(key, value)
     with with_attached_page(plan, name):
-        outcome = attach(name, plan, pipeline or ())
+        outcome = attach(name, plan, pipeline or (), detach_on_signals)
         with suppress(OSError):  # the terminal has been closed
             print(
                 f"Detached after {outcome.frames} frames; {outcome.missed} more were missed.", file=sys.stderr

@@ -31,7 +31,8 @@ def command(
     """
     from haartrack.graph import read_plan, set_source
     from haartrack.io.files import writing
-    from haartrack.processes import SUPPORTED, RunOptions
+    from haartrack.processes import RunOptions
+    from haartrack.system import POSIX
     from haartrack.tools.cli.launch import launch, prepare
     from haartrack.tools.cli.progress import say
     from haartrack.tools.cli.sinks import SinkOptions, add_sinks
@@ -51,4 +52,4 @@ def command(
     with writing(video):
         scene.write(video)
     say(f"Made {video}; the balloon starts at --box {','.join(map(str, box))}")
-    launch(graph, seed, RunOptions() if SUPPORTED and not in_process else None)
+    launch(graph, seed, RunOptions() if POSIX and not in_process else None)

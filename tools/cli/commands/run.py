@@ -80,8 +80,9 @@ def command(
     haartrack run --pipeline my_graph.toml
     """
     from haartrack.graph import apply_settings, read_plan, set_source
-    from haartrack.processes import SUPPORTED, RunOptions
+    from haartrack.processes import RunOptions
     from haartrack.stages.source import locate
+    from haartrack.system import POSIX
     from haartrack.tools.cli.launch import launch, prepare
     from haartrack.tools.cli.sinks import SinkOptions, add_sinks
 
@@ -95,5 +96,5 @@ def command(
     set_source(plan, {**place, "boxes": first, "keyframes": boxes, "start": start, "end": end})
     drawn = layers or ("all" if draw else None)
     add_sinks(plan, SinkOptions(out, format, record, view, drawn, web, web_host))
-    direct = in_process or not (SUPPORTED or needs_processes)
+    direct = in_process or not (POSIX or needs_processes)
     launch(prepare(plan, workers), seed, None if direct else RunOptions(name, listen, keys), profile)

@@ -1,10 +1,8 @@
 """Run sinks in this process on the results of a run in another."""
 
 import logging
-import os
-import signal
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +12,13 @@ from haartrack.api.subscriber import Subscription
 from haartrack.errors import HaartrackError, InputError
 from haartrack.graph import Edge, Plan
 from haartrack.graph.checking import import_class
+from haartrack.graph.outputs import file_identity, paths_in, refuse_overwrites
 from haartrack.graph.parameters import build_params
 from haartrack.graph.wiring import inputs_by_type
 from haartrack.processes import run_status, send_request
 from haartrack.processes.client import enter_run
 from haartrack.processes.node.work import LocalWork
-from haartrack.processes.wire.registry import Catalogue, type_name
+from haartrack.processes.wire.registry import ClassRegistry, type_name
 from haartrack.runtime.chain import StageCall
 from haartrack.stage import Port, describe
 from haartrack.values import Playback, Request
@@ -38,13 +37,19 @@ class Outcome(NamedTuple):
     failure: str  # why the run failed, if it did
 
 
-def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> Outcome:
-    """FrameFeed the plan's sinks until the run ends or they detach."""
+def attach(
+    name: str, plan: Plan, pipelines: Iterable[str], on_connect: Callable[[Callable[[], None]], None]
+) -> Outcome:
+    """Pass the results of the run `name` to the plan's sinks, until the run ends or they detach.
+
+    `on_connect` is given the function that detaches, which a signal handler or another thread may call.
+    """
     calls = [_describe(plan, sink) for sink in plan.stages]
-    known = Catalogue(pipelines).ports | {
+    known = ClassRegistry(pipelines).ports | {
         type_name(port): port for call in calls for port in call.interface.inputs.values()
     }
-    _protect(run_status(name).files, calls)
+    taken = {file_identity(Path(it)): "a file that the run reads or writes" for it in run_status(name).files}
+    refuse_overwrites((path for call in calls for path in paths_in(call.params)), taken)
     enter_run(name)
     with Subscription(name) as subscription, ExitStack() as stack:
         offered = {
@@ -53,7 +58,7 @@ def attach(name: str, plan: Plan, pipelines: Iterable[str]) -> Outcome:
             if it in known
         }
         calls = [_wire(call, offered) for call in calls]
-        _cancel_on_signals(subscription)  # before any sink is built, since it may pause the run at once
+        on_connect(subscription.cancel)  # before any sink is built, since it may pause the run at once
         remote_control = stack.enter_context(closing(_RemoteControl(name, subscription)))
         sinks = [stack.enter_context(closing(LocalWork([call], 0, remote_control.send))) for call in calls]
         wanted = {edge for call in calls for edge in call.inputs.values()}
@@ -111,26 +116,3 @@ def _wire(call: StageCall, offered: Mapping[Edge, Port]) -> StageCall:
         if name not in inputs and not port.optional:
             raise InputError(f"the sink's input {name!r} takes {port}, which no stage of the run gives")
     return replace(call, inputs={name: str(edge) for name, edge in inputs.items()})
-
-
-def _protect(files: Iterable[str], calls: Iterable[StageCall]) -> None:
-    paths = [value for call in calls for value in call.table.values() if isinstance(value, Path)]
-    for file in files:
-        for path in paths:
-            linked = os.path.exists(file) and os.path.exists(path) and path.samefile(file)  # noqa: PTH110
-            if linked or (str(path) != "-" and os.path.realpath(path) == os.path.realpath(file)):
-                raise InputError(f"the output {path} would overwrite a file that the run reads or writes")
-
-
-def _cancel_on_signals(subscription: Subscription) -> None:
-    """The first signal lets the sinks finish their frame, and a second Ctrl+C or SIGTERM does not wait."""
-
-    def cancel(number: int, _: object) -> None:
-        if number != signal.SIGHUP:  # a terminal that closes sends two, and the run must still be resumed
-            signal.signal(number, signal.default_int_handler)
-        subscription.cancel()
-
-    signal.signal(signal.SIGINT, cancel)
-    signal.signal(signal.SIGTERM, cancel)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # which `nohup` sets
-        signal.signal(signal.SIGHUP, cancel)
