@@ -1,4 +1,9 @@
-"""Draw a box around anything in a video and follow it."""
+"""Draw a box around anything in a video and follow it.
+
+`api` has the functions and classes that users call. A `graph` of stages (see `stage`) passes `values` along
+its edges, and runs in one process (`direct`) or in one process for each stage (`processes`). `runtime` has
+what both runners share, `io` reads and writes files, and `jit` compiles kernels.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -15,17 +20,9 @@ if TYPE_CHECKING:
     from haartrack.values import Track as Track
 
 # Loaded on first use, so that `haartrack --help` does not wait for NumPy and numba.
-_HOMES = {
-    "Box": "values",
-    "Frame": "values",
-    "HaartrackError": "errors",
-    "MultiTracker": "api.tracker",
-    "State": "values",
-    "Track": "values",
-    "Tracker": "api.tracker",
-    "subscribe": "api.subscriber",
-    "track": "api.video",
-}
+_HOMES = dict.fromkeys(("Box", "Frame", "State", "Track"), "values")
+_HOMES |= dict.fromkeys(("MultiTracker", "Tracker"), "api.tracker")
+_HOMES |= {"HaartrackError": "errors", "subscribe": "api.subscriber", "track": "api.video"}
 __all__ = list(_HOMES)
 
 

@@ -1,4 +1,4 @@
-"""Read type annotations, whichever way a version of Python or NumPy spells them."""
+"""Read dataclass fields and type annotations, across versions of Python and NumPy."""
 
 from dataclasses import fields
 from functools import cache

@@ -1,4 +1,4 @@
-"""Run a graph by direct calls in one process."""
+"""The in-process runner: it runs a graph by calling its stages in order."""
 
 from collections import deque
 from collections.abc import Callable, Generator
@@ -18,7 +18,7 @@ from haartrack.values import Frame, PerTarget, Request, Track
 
 
 class Pipeline:
-    """The stages after the source, and the values waiting on their delayed edges."""
+    """The stages after the source, and a queue of past values for each delayed edge."""
 
     def __init__(self, graph: Graph, seed: int, send: Send | None = None) -> None:
         nodes = [node for node in graph.nodes.values() if node is not graph.source]
@@ -46,7 +46,7 @@ class Pipeline:
         return values
 
     def progress(self) -> dict[str, int]:
-        """For another thread: the stage that is at work, if any, and the number of its step."""
+        """For the stall detector's thread: the stage that is running, if any, and its step number."""
         busy = self._chain.busy
         return {busy: self._chain.steps} if busy else {}
 
@@ -64,14 +64,14 @@ def run_direct(
 
     `on_stall` is called on another thread, with a stage's name, for as long as that stage is stuck.
     """
-    guard_outputs(graph)  # outside the generator, so that this call raises and not the loop
+    guard_outputs(graph)  # outside the generator, so that errors are raised before iteration begins
     return _steps(graph, seed, SimpleQueue() if requests is None else requests, on_stall)
 
 
 def _steps(
     graph: Graph, seed: int, requests: SimpleQueue[Request], on_stall: Callable[[str], None]
 ) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
-    load_kernels()  # or a live source would run on while the first steps wait for them
+    load_kernels()  # first, or a live source would drop frames while the first steps compile
     name = graph.source.name
     source = graph.source.build(seed, requests.put)
     try:

@@ -27,7 +27,7 @@ class StallError(StageError):
 
 @dataclass(slots=True)
 class blame:
-    """A context that gives an unexplained exception the name of the stage that raised it."""
+    """A context that wraps any exception but a `HaartrackError` in a `StageError` that names the stage."""
 
     stage: str
 
@@ -40,7 +40,7 @@ class blame:
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """End a message about an unknown name with the likely one, or else with all of them."""
+    """The end of a message about an unknown name: the closest choice, or else a list of all choices."""
     known = sorted(choices)
     if close := get_close_matches(wrong, known, n=1):
         return f"did you mean {close[0]!r}?"

@@ -1,7 +1,4 @@
-"""What the parameters of a source or a sink may offer, so that a run can be assembled around them.
-
-All are optional. A class offers one by having its members; it need not inherit from it.
-"""
+"""Optional abilities of stages and their parameters. A class needs only the members, not to inherit."""
 
 import os
 from collections.abc import Iterable
@@ -21,7 +18,7 @@ class Closable(Protocol):
 
 @runtime_checkable
 class ReadsVideo(Protocol):
-    """The parameters of a source that can be told which video to read, and whom to track in it."""
+    """The parameters of a source that can be told which video to read, and which boxes to track."""
 
     @property
     def boxes(self) -> tuple[Box, ...]:
@@ -29,7 +26,7 @@ class ReadsVideo(Protocol):
 
     @staticmethod
     def locate(video: str | os.PathLike[str] | int) -> dict[str, Path | str]:
-        """Turn what a user calls a video into the parameter `path` or `stream`."""
+        """Turn a file name, URL or camera number into the parameter `path` or `stream`."""
 
     def input_files(self) -> Iterable[Path]:
         """The files that it reads and that no `Path` parameter names, such as the images of a folder."""

@@ -22,9 +22,9 @@ from haartrack.errors import GraphError, InputError, blame
 from haartrack.values import Bytes, Doubles, Request
 
 Send: TypeAlias = Callable[[Request], None]
-"""Hands a request to the run's source. Safe to call from any thread."""
+"""Sends a request to the run's source. Safe to call from any thread."""
 Allocator: TypeAlias = Callable[[tuple[int, ...]], Bytes]
-"""Gives unwritten bytes of a shape. Safe to call from any thread."""
+"""Allocates an uninitialised uint8 array of a shape. Safe to call from any thread."""
 
 
 def private_bytes(shape: tuple[int, ...]) -> Bytes:
@@ -33,13 +33,11 @@ def private_bytes(shape: tuple[int, ...]) -> Bytes:
 
 @dataclass(frozen=True)
 class Context:
-    """A stage's place in a run."""
+    """What a stage is told about its run: its own name, the seed, and where to allocate frames."""
 
     name: str = "stage"
     seed: int = 0
-    allocate: Allocator = (
-        private_bytes  # a source's picture that is made in these reaches other processes uncopied
-    )
+    allocate: Allocator = private_bytes  # frames allocated here reach other processes without a copy
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -50,7 +48,7 @@ class Context:
         return np.random.Generator(np.random.PCG64(self._seed(target, step)))  # type: ignore[arg-type]
 
     def uniforms(self, target: int, step: int) -> Doubles:
-        """Eight such numbers in [0, 1), without the cost of making a generator."""
+        """Eight repeatable random numbers in [0, 1), without the cost of making a generator."""
         numbers: Doubles = self._seed(target, step).generate_state(8) * 2.0**-32
         return numbers
 
@@ -59,7 +57,7 @@ class Context:
 
 
 class _HashedSeed(ISeedSequence):
-    """NumPy's own `SeedSequence` takes longer to make than a step's numbers take to draw."""
+    """A cheap seed sequence. Making NumPy's own takes longer than drawing a step's numbers."""
 
     def __init__(self, text: str) -> None:
         self._digest = hashlib.blake2s(text.encode()).digest()  # 32 bytes, as PCG64 takes

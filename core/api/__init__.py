@@ -1,1 +1,1 @@
-"""What `import haartrack` offers: `Tracker` and `MultiTracker`, `track`, and `subscribe`."""
+"""The Python interface: `tracker` (frame by frame), `video` (a whole video), `subscriber` and `attach`."""

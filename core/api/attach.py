@@ -11,10 +11,9 @@ from typing import NamedTuple
 from haartrack.api.subscriber import Subscription
 from haartrack.errors import HaartrackError, InputError
 from haartrack.graph import Edge, Plan
-from haartrack.graph.checking import import_class
+from haartrack.graph.checking import import_class, inputs_by_type
 from haartrack.graph.outputs import file_identity, paths_in, refuse_overwrites
 from haartrack.graph.parameters import build_params
-from haartrack.graph.wiring import inputs_by_type
 from haartrack.processes import run_status, send_request
 from haartrack.processes.client import enter_run
 from haartrack.processes.node.work import LocalWork

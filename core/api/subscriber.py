@@ -5,33 +5,20 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
-from typing import Self
+from contextlib import AbstractContextManager, ExitStack
 
 import zmq
 
 from haartrack.processes.client import exchange
 from haartrack.processes.run_folder import find
-from haartrack.processes.wire import sockets
+from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import convert
-from haartrack.processes.wire.messages import (
-    VANISHED,
-    Credit,
-    End,
-    Offer,
-    Query,
-    Subscribe,
-    Update,
-    decode,
-    encode,
-)
+from haartrack.processes.wire.messages import Update, decode, encode
 from haartrack.stage import Port
 
-__all__ = ["Subscription", "Update", "subscribe"]
-
-_BACKLOG = 256  # updates that may wait for a subscriber before it misses any
-_MAX_LAG = 2.0  # seconds that an update may wait for one
-_WAIT_MS = 200  # for a message, before checking that the run is still there
+_BACKLOG = 256  # updates that may be queued for a subscriber before it misses any
+_MAX_LAG = 2.0  # seconds that an update may be queued
+_WAIT_MS = 200  # between checks that the run is still alive
 
 
 def subscribe(name: str) -> "Subscription":
@@ -47,14 +34,14 @@ def subscribe(name: str) -> "Subscription":
     return subscription
 
 
-class Subscription:
+class Subscription(AbstractContextManager["Subscription"]):
     """An iterator of `Update`."""
 
     def __init__(self, name: str) -> None:
         self.missed = 0  # all the steps missed so far
         self.ended = False  # the run is over; a cancelled subscription may never learn that
         self.failure = ""  # why it failed, if it did
-        self.warnings: list[str] = []  # the latest that it logged, once it is over
+        self.warnings: list[str] = []  # the run's last warnings, set when it ends
         self._waiting: deque[Update] = deque()
         self._max_lag = math.inf
         self._folder = find(name)
@@ -63,9 +50,9 @@ class Subscription:
         with ExitStack() as stack:
             context = stack.enter_context(sockets.open_context())
             self._socket = sockets.connected(context, zmq.DEALER, self._folder.address(sockets.RESULTS))
-            offer = exchange(self._socket, self._folder, Query())
+            offer = exchange(self._socket, self._folder, messages.Query())
             self._free = weakref.finalize(self, stack.pop_all().close)
-        assert isinstance(offer, Offer)
+        assert isinstance(offer, messages.Offer)
         self.offered = offer.types  # the name of the type on each `stage.port`, results first
 
     def start(
@@ -76,7 +63,7 @@ class Subscription:
         At most `backlog` updates wait to be read, and each for `max_lag` seconds while newer ones come.
         """
         self._outputs, self._max_lag = outputs or {}, max_lag
-        exchange(self._socket, self._folder, Subscribe(list(self._outputs), backlog))
+        exchange(self._socket, self._folder, messages.Subscribe(list(self._outputs), backlog))
 
     def cancel(self) -> None:
         """End the iteration. A signal handler or another thread may call this."""
@@ -94,7 +81,7 @@ class Subscription:
                 yield update
 
     def _take_recent(self) -> Update:
-        """The oldest update that is not overdue. One is skipped only for a newer one, while the run lasts."""
+        """Skip updates older than `max_lag`, as long as the run goes on and newer ones arrive."""
         update = self._take()
         while not self.ended and time.monotonic() - update.sent > self._max_lag:
             self._receive(wait=not self._waiting)
@@ -105,27 +92,24 @@ class Subscription:
         return update
 
     def _take(self) -> Update:
-        self._socket.send(encode(Credit()))
+        self._socket.send(encode(messages.Credit()))
         return self._waiting.popleft()
 
     def _receive(self, wait: bool) -> None:
-        """Take in all that has arrived."""
+        """Receive every message that has arrived."""
         if wait and not self._socket.poll(_WAIT_MS) and not self._folder.is_live():
-            self.ended, self.failure = True, VANISHED  # unless its last words have only just come
+            self.ended, self.failure = True, messages.VANISHED  # an `End` below may still correct this
         for (data,) in sockets.arrived(self._socket):
             match decode(data):
                 case Update() as update:
                     self._waiting.append(update)
-                case End(missed, failure, warnings):
+                case messages.End(missed, failure, warnings):
                     self.missed += missed
                     self.ended, self.failure, self.warnings = True, failure, list(warnings)
 
     def close(self) -> None:
         self.cancel()
         self._free()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -2,11 +2,10 @@
 
 import logging
 import math
-import os
 from collections.abc import Iterable, Mapping
 from copy import copy, deepcopy
 from operator import index
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from haartrack.direct import Pipeline
 from haartrack.errors import InputError
 from haartrack.graph import Graph, load_graph
+from haartrack.graph.plan import GraphName, Settings
 from haartrack.io.pixels import Pixels
 from haartrack.jit import load_kernels
 from haartrack.runtime.targets import TargetRegistry
@@ -36,14 +36,14 @@ def as_box(numbers: ArrayLike) -> Box:
         raise InputError(f"a box is four numbers, x, y, w, h; got {shown}") from None
 
 
-def _ready_graph(pipeline: str | os.PathLike[str], settings: Mapping[str, Any] | None) -> Graph:
+def _ready_graph(pipeline: GraphName, settings: Settings) -> Graph:
     graph = load_graph(pipeline, settings).without_sinks()
-    load_kernels()  # now, or some update would wait for one that is seldom needed
+    load_kernels()  # now, so that no later update has to wait for one to compile
     return graph
 
 
 class _Clip:
-    """All that changes during one clip. A frame or command that is refused changes none of it."""
+    """The tracking state of one clip. A frame or command that is refused leaves it unchanged."""
 
     def __init__(self, graph: Graph, seed: int) -> None:
         self._pipeline: Pipeline | None = Pipeline(graph, seed)
@@ -85,7 +85,7 @@ class _Clip:
 
 
 class _Closable:
-    """What both trackers share: a clip, which `close` or a `with` block ends."""
+    """Lets both trackers be closed, by `close` or at the end of a `with` block."""
 
     _clip: _Clip | None = None
 
@@ -108,23 +108,13 @@ class Tracker(_Closable):
     `settings` overrides parameters as `--set` does: `{"particles.count": 900}`.
     """
 
-    def __init__(
-        self,
-        pipeline: str | os.PathLike[str] = "default",
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, pipeline: GraphName = "default", seed: int = 0, settings: Settings = None) -> None:
         self._graph = _ready_graph(pipeline, settings)
         self._seed = seed
         self.result: Track | None = None
 
     @classmethod
-    def create(
-        cls,
-        pipeline: str | os.PathLike[str] = "default",
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> Self:
+    def create(cls, pipeline: GraphName = "default", seed: int = 0, settings: Settings = None) -> Self:
         """The constructor, under the name that OpenCV gives it."""
         return cls(pipeline, seed, settings)
 
@@ -162,12 +152,7 @@ class MultiTracker(_Closable):
 
     _clip: _Clip
 
-    def __init__(
-        self,
-        pipeline: str | os.PathLike[str] = "default",
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, pipeline: GraphName = "default", seed: int = 0, settings: Settings = None) -> None:
         self._clip = _Clip(_ready_graph(pipeline, settings), seed)
 
     def update(

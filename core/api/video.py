@@ -1,7 +1,8 @@
 """Track through a whole video in a `for` loop."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from operator import index
 from queue import SimpleQueue
 from typing import Any, Self
@@ -13,12 +14,13 @@ from haartrack.api.tracker import as_box
 from haartrack.direct import run_direct
 from haartrack.errors import GraphError
 from haartrack.graph import Graph, apply_settings, check, read_plan, set_source
+from haartrack.graph.plan import GraphName, Settings
 from haartrack.protocols import ReadsVideo
 from haartrack.values import Command, Frame, PerTarget, Playback, Request, Track
 
 
-class Run:
-    """Yields each frame with its tracks by id. Any thread may steer it, from the next frame on."""
+class Run(AbstractContextManager["Run"]):
+    """Yields each frame with its tracks by id. Commands, from any thread, apply at the next frame."""
 
     def __init__(self, graph: Graph, seed: int) -> None:
         self._requests: SimpleQueue[Request] = SimpleQueue()
@@ -45,9 +47,6 @@ class Run:
         frame, tracks = next(self._steps)
         return frame, dict(tracks)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         """Close the source and the sinks now, not when the last reference goes."""
         self._steps.close()
@@ -57,9 +56,9 @@ def track(
     source: str | os.PathLike[str] | int,
     boxes: Iterable[ArrayLike] | ArrayLike = (),
     *,
-    pipeline: str | os.PathLike[str] = "default",
+    pipeline: GraphName = "default",
     seed: int = 0,
-    settings: Mapping[str, Any] | None = None,
+    settings: Settings = None,
     **source_params: Any,
 ) -> Run:
     """Follow one box, or several, through a file, a folder of images, a URL or a camera's number.

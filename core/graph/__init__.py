@@ -1,13 +1,9 @@
-"""Graph files: read into a `Plan`, which may still be changed, then checked into a `Graph`."""
-
-import os
-from collections.abc import Mapping
-from typing import Any
+"""Graph files: `reading` makes a `Plan`, `assembly` edits it, and `checking` turns it into a `Graph`."""
 
 from haartrack.graph.assembly import add_sink, apply_settings, set_source
 from haartrack.graph.checking import check
 from haartrack.graph.model import Edge, Graph, Node
-from haartrack.graph.plan import InputPlan, Plan, StagePlan
+from haartrack.graph.plan import GraphName, InputPlan, Plan, Settings, StagePlan
 from haartrack.graph.reading import read_plan, shipped
 
 __all__ = [
@@ -27,7 +23,7 @@ __all__ = [
 ]
 
 
-def load_graph(pipeline: str | os.PathLike[str], settings: Mapping[str, Any] | None = None) -> Graph:
+def load_graph(pipeline: GraphName, settings: Settings = None) -> Graph:
     """Read and check a shipped pipeline or a graph file, with overrides like `{"particles.count": 900}`."""
     plan = read_plan(pipeline)
     apply_settings(plan, settings)

@@ -1,13 +1,13 @@
-"""Fit a plan to one run: its settings, its video and its sinks. Every entry point builds its plan here."""
+"""Set a plan's parameters, video and sinks for one run. Every entry point uses these functions."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from haartrack.graph.plan import RESULTS, Plan, StagePlan
+from haartrack.graph.plan import RESULTS, Plan, Settings, StagePlan
 from haartrack.graph.reading import read_plan
 
 
-def apply_settings(plan: Plan, settings: Mapping[str, Any] | None) -> None:
+def apply_settings(plan: Plan, settings: Settings) -> None:
     """Override parameters, as in `{"particles.count": 900}`. Naming a standard sink switches it on."""
     for key, value in (settings or {}).items():
         _declare_if_standard(plan, key.partition(".")[0])
@@ -39,7 +39,7 @@ def source_name(plan: Plan) -> str:
 
 
 def _declare_if_standard(plan: Plan, name: str) -> None:
-    """The sinks that the default graph declares can be used with any graph."""
+    """Add one of the default graph's sinks to a plan that lacks it, so that it works with any graph."""
     if name not in plan.stages and (sink := read_plan("default").stages.get(name)) and not sink.enabled:
         inputs = {"frame": f"{source_name(plan)}.frame", "tracks": RESULTS}
         plan.stages[name] = StagePlan(sink.cls, inputs={**inputs})

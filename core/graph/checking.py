@@ -1,18 +1,20 @@
-"""Refuse a plan that cannot run, before anything starts."""
+"""Check a plan before anything starts, and turn it into a graph with its sinks wired."""
 
 import pkgutil
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from haartrack.errors import GraphError, suggest
 from haartrack.graph.model import Edge, Graph, Node
 from haartrack.graph.parameters import build_params
 from haartrack.graph.plan import MAX_STAGES, RESULTS, InputPlan, Plan
-from haartrack.graph.wiring import wire_sinks
+from haartrack.protocols import SelectsInputs
 from haartrack.stage import DelayLimit, Interface, Port, describe
 from haartrack.values import Frame, Track
 
@@ -139,3 +141,31 @@ def _in_order(nodes: Mapping[str, Node]) -> dict[str, Node]:
         return {name: nodes[name] for name in TopologicalSorter(waits).static_order()}
     except CycleError as error:
         raise GraphError(f"the cycle {' → '.join(error.args[1])} needs `delay = 1` on one input") from None
+
+
+def inputs_by_type(
+    interface: Interface, params: Any, offered: Mapping[Edge, Port], results: Edge
+) -> dict[str, Edge]:
+    """For each input of a sink, the graph's results if they fit, or else the first output that does."""
+    wanted = params.reads if isinstance(params, SelectsInputs) else interface.inputs
+    inputs = {}
+    for name, port in interface.inputs.items():
+        fitting = [edge for edge in [results, *offered] if port.accepts(offered[edge])]
+        if fitting and (name in wanted or not port.optional):
+            inputs[name] = fitting[0]
+    return inputs
+
+
+def wire_sinks(graph: Graph) -> Graph:
+    """Wire the sinks' optional inputs, and order the sinks after every stage that they may read."""
+    offered = {
+        Edge(node.name, name): port
+        for node in graph.nodes.values()
+        for name, port in node.interface.outputs.items()
+    }
+    nodes = dict(graph.without_sinks().nodes)
+    for name, node in graph.nodes.items():
+        if node.is_sink:
+            by_type = inputs_by_type(node.interface, node.params, offered, graph.results)
+            nodes[name] = replace(node, inputs={**by_type, **node.inputs})
+    return replace(graph, nodes=nodes)

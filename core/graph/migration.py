@@ -12,7 +12,7 @@ _MOVED = {
         "haartrack.stages.grey": "haartrack.stages.papers.common",
         "haartrack.stages.wang": "haartrack.stages.papers.wang",
         "haartrack.stages.woodley": "haartrack.stages.papers.woodley",
-    },
+    }
 }
 
 

@@ -24,7 +24,7 @@ class Edge:
 
     @property
     def key(self) -> str:
-        """Names its value among those of a step."""
+        """The key of this edge's value in the dict of a step's values."""
         return f"{self}@{self.delay}" if self.delay else str(self)
 
 
@@ -49,7 +49,7 @@ class Node:
 @dataclass(frozen=True)
 class Graph:
     name: str
-    nodes: Mapping[str, Node]  # each after those that it reads without delay, so the source comes first
+    nodes: Mapping[str, Node]  # in topological order of the undelayed edges, so the source is first
     frames: Edge  # the source's output
     results: Edge  # carries PerTarget[Track]
     files: tuple[Path, ...] = ()  # the graph files that it was read from

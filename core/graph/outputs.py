@@ -46,7 +46,7 @@ def guard_outputs(graph: Graph) -> None:
 
 
 def check_outputs(graph: Graph) -> None:
-    """Refuse an output that is an input or another output under any name, or that cannot hold the targets."""
+    """Refuse an output that is also an input or another output, or whose format allows too few targets."""
     if not (outputs := output_files(graph)):
         return
     taken = {file_identity(path): f"the graph file {path}" for path in graph.files}
@@ -70,7 +70,7 @@ def refuse_overwrites(outputs: Iterable[Path], taken: dict[Hashable, str]) -> No
 
 
 def file_identity(file: Path | int) -> Hashable:
-    """The same for every name of a file, links included. None for a pipe or a device: they keep nothing."""
+    """A key that is equal for all names and links of one file. None for a pipe or a device."""
     try:
         found = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
     except OSError:

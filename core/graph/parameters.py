@@ -14,7 +14,7 @@ from haartrack.errors import GraphError, suggest
 
 
 def build_params(cls: type | None, stage: str, table: Mapping[str, Any], folders: Mapping[str, Path]) -> Any:
-    """Check each value against its annotation. A relative `Path` starts at the file that gave it."""
+    """Check each value against its annotation. A relative `Path` is relative to the file that set it."""
     known = {field.name: field for field in fields(cls)} if cls else {}
     for name in table:
         if name not in known:

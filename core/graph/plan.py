@@ -1,13 +1,18 @@
 """A graph as its files state it, before any class is imported."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
 
 from haartrack.errors import GraphError, suggest
+
+GraphName: TypeAlias = str | os.PathLike[str]  # a shipped pipeline's name, or a graph file's path
+Settings: TypeAlias = Mapping[str, Any] | None  # parameter values by `stage.param`
 
 MAX_DELAY = 8
 MAX_STAGES = 64
@@ -44,7 +49,7 @@ class Plan:
     files: list[Path] = field(default_factory=list)  # the graph file, then those that it extends
     results: str | None = None
     stages: dict[str, StagePlan] = field(default_factory=dict)
-    # The folder of the file that set each `stage.param` or stage class: relative names start there.
+    # The folder of the file that set each `stage.param` or stage class, for resolving relative names.
     folders: dict[str, Path] = field(default_factory=dict)
 
     def set(self, key: str, value: Any) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from haartrack.errors import GraphError, suggest
 from haartrack.graph.migration import VERSION, migrate
-from haartrack.graph.plan import Plan, StagePlan
+from haartrack.graph.plan import GraphName, Plan, StagePlan
 
 MAX_FILE_BYTES = 1 << 20
 MAX_EXTENDS = 16
@@ -29,7 +29,7 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for path in paths if path.suffix == ".toml"}
 
 
-def read_plan(pipeline: str | os.PathLike[str]) -> Plan:
+def read_plan(pipeline: GraphName) -> Plan:
     """Read a shipped pipeline by its name, or a graph file by its path."""
     chain: list[tuple[Path, _Document]] = []
     name: str | None = os.fspath(pipeline)
@@ -65,7 +65,7 @@ def _parse(path: Path) -> _Document:
         if len(text) > MAX_FILE_BYTES:
             raise GraphError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
         table = tomllib.loads(text)
-        # First, since a later version's keys would only be reported as unknown.
+        # Check the version first, or a later version's keys would only be reported as unknown.
         if isinstance(version := table.setdefault("version", 1), int) and not 1 <= version <= VERSION:
             raise GraphError(f"it has version {version}; this haartrack reads versions 1 to {VERSION}")
         return msgspec.convert(table, _Document)
@@ -78,7 +78,7 @@ def _parse(path: Path) -> _Document:
 
 
 def _overlay(plan: Plan, name: str, table: dict[str, Any], path: Path, version: int) -> None:
-    """Lay a stage's table over the inherited one. Naming a class starts that stage afresh."""
+    """Merge a stage's table into the inherited one. A table that names a class replaces the stage."""
     try:
         stage = msgspec.convert(table, StagePlan)
     except msgspec.ValidationError as error:

@@ -16,12 +16,12 @@ _IN_USE = errno.EBUSY, "another run is writing it"
 
 
 def is_stdout(path: Path) -> bool:
-    return path.name == "-"  # a graph file's folder may stand before it
+    return path.name == "-"  # the path may have been joined to a graph file's folder
 
 
 @contextmanager
 def writing(path: Path, kind: type[HaartrackError] = StageError) -> Iterator[None]:
-    """Turn a refusal by the system, such as a full disk, into an error that names the file."""
+    """Turn an OSError, such as a full disk, into an error that names the file."""
     try:
         yield
     except OSError as error:
@@ -44,9 +44,9 @@ def check_writable(path: Path) -> None:
 
 
 def open_locked(path: Path, empty: bool = False) -> io.FileIO:
-    """Open or create a file for unbuffered writing, and keep other runs from it until it is closed.
+    """Open or create a file for unbuffered writing, and lock it against other runs until it is closed.
 
-    It keeps its content unless `empty` is given, and loses it only once the lock is held.
+    With `empty`, the file is truncated, but only after the lock has been taken.
     """
     with ExitStack() as stack:
         file = stack.enter_context(io.FileIO(path, "w", opener=_open_without_emptying))
@@ -59,7 +59,7 @@ def open_locked(path: Path, empty: bool = False) -> io.FileIO:
 
 
 def replace_locked(held: io.FileIO, new: Path, path: Path) -> io.FileIO:
-    """Put `new` in the place of the file that is `held`, in one step. Returns the lock on the new one."""
+    """Atomically replace `path`, which is open as `held`, with `new`. Returns the new file, locked."""
     if not system.POSIX:  # Windows has no such locks, and cannot rename an open file
         held.close()
         new.replace(path)
@@ -73,7 +73,7 @@ def replace_locked(held: io.FileIO, new: Path, path: Path) -> io.FileIO:
 
 
 def is_regular(file: io.FileIO) -> bool:
-    """Whether it keeps what is written, which a pipe or a device does not."""
+    """Whether it is a regular file, and not a pipe or a device."""
     return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 

@@ -1,4 +1,4 @@
-"""Turn the arrays that people have into the 8-bit pictures that stages take."""
+"""Convert arrays of any numeric type into the 8-bit pictures that stages take."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +15,9 @@ MAX_SIDE = 16384
 _OPENCV_TYPES = tuple(map(np.dtype, (np.uint16, np.int16, np.float32, np.float64)))
 _FULL_SCALES = (1, 255, 65535)  # the values that conventionally mean white
 _OVERSHOOT = 0.1  # filters ring a little beyond black and white
-_NARROW = 0.25  # a picture that spans less of its full scale is stretched
-_HEADROOM = 0.25  # of the stretched range, on each side, for what the scene does next
-_MOST_CLIPPED = 0.1  # of a frame, before the range is chosen afresh
+_NARROW = 0.25  # a picture that spans less than this share of its full scale is stretched
+_HEADROOM = 0.25  # the share of the stretched range that is added at each end, for later frames
+_MOST_CLIPPED = 0.1  # if more of a frame than this is clipped, the range is chosen again
 
 
 def check_size(width: int, height: int, what: str = "the frame") -> None:
@@ -27,10 +27,10 @@ def check_size(width: int, height: int, what: str = "the frame") -> None:
 
 @dataclass
 class Pixels:
-    """The frames of one sequence, as bytes. Those that are bytes already pass untouched.
+    """Converts the frames of one sequence to uint8. Frames that are uint8 already are not changed.
 
-    Other types are mapped linearly, by a range that is chosen on the first frame and then kept, so that
-    the same temperature or brightness stays the same grey. Only a scene that leaves the range changes it.
+    Other types are mapped linearly. The range is chosen on the first frame and then kept, so that the same
+    temperature or brightness stays the same grey. It changes only if the scene leaves it.
     """
 
     size: tuple[int, ...] | None = None  # height, width
@@ -81,7 +81,7 @@ class Pixels:
 
 
 def _packed(array: Bytes) -> Bytes:
-    """Windows are cut from a crop in place, but any other view would be copied for every target."""
+    """Make each row contiguous. Otherwise the frame would be copied again for each target's windows."""
     if array.flags.c_contiguous or (array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes):
         return array
     if array.shape[2:] == (3,) and array.strides[2] == -1:  # rgb[..., ::-1], which NumPy copies slowly
@@ -100,7 +100,7 @@ def _clipped(array: NDArray[Any], black: float, white: float) -> float:
 
 
 def _choose_levels(array: NDArray[Any]) -> tuple[float, float] | None:
-    """The conventional range if the picture makes fair use of it, else its own. None for a blank frame."""
+    """A conventional range if the picture fills enough of it, else a fitted one. None if it is blank."""
     smooth = cv2.medianBlur(array.astype(np.float32), 3)  # without dead pixels
     values = smooth[np.isfinite(smooth)]
     if not values.size or (least := float(values.min())) == (most := float(values.max())):

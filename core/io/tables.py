@@ -1,7 +1,7 @@
 """Read delimited text as people save it: box files, manifests and ground truth.
 
 The separator, letter case, byte-order mark, line ends, blank rows and a title above the header make no
-difference. Whatever could be read in two ways is refused, with its file and line.
+difference. Anything ambiguous is refused, with its file and line.
 """
 
 import csv
@@ -106,7 +106,8 @@ def read_table(
         raise InputError(f"{path}: {complaint}")
 
     titles, body = _bare_lines(path, lines)
-    if titles and (not body or len(titles[-1].cells) in bare):  # a header, so the order may be any
+    # An unknown header, so the column order is unknown.
+    if titles and (not body or len(titles[-1].cells) in bare):
         raise _error(path, titles[-1].number, complaint)
     decimal_comma = _has_decimal_commas(body)
     rows = []
@@ -170,7 +171,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _likeliest_header(lines: Sequence[str], known: Mapping[str, str]) -> _Line | None:
-    """The line and separator that show the most known names. Its other cells are left empty."""
+    """The line and separator that give the most known column names. Unknown headings become empty cells."""
     best, most = None, (0, 0)
     for number, line in enumerate(lines[:MAX_TITLE_LINES], 1):
         for separator in _SEPARATORS:
@@ -247,10 +248,10 @@ def _bare_lines(path: str, lines: Sequence[str]) -> tuple[list[_Line], list[_Lin
         line = max(readings, key=lambda reading: _count_numbers(reading.cells))
         if not line.cells:
             hollow = number if body else None
-        elif hollow:  # rows count frames, so to guess wrongly would shift all that follow
+        elif hollow:  # each row is a frame, so a wrong guess would shift all later frames
             raise _error(path, hollow, "it has only separators; delete it, or write nan for missing values")
         elif body or (2 * _count_numbers(line.cells) > len(line.cells) and not text.startswith("#")):
-            body.append(line)  # a first row with one slip in it must be reported, not taken for a title
+            body.append(line)  # a first row with one typo must be reported, not taken for a title
         else:
             titles.append(line)
     return titles, body
@@ -261,7 +262,7 @@ def _count_numbers(cells: Sequence[str]) -> int:
 
 
 def _has_decimal_commas(body: Sequence[_Line]) -> bool:
-    """Semicolons go with decimal commas. Elsewhere, 1,234 alone proves nothing."""
+    """Whether numbers have decimal commas. Unless cells are split by semicolons, 1,234 is no evidence."""
     return any(
         _COMMA_DECIMAL.fullmatch(cell) and (line.separator == ";" or not _MAYBE_THOUSANDS.fullmatch(cell))
         for line in body

@@ -1,4 +1,4 @@
-"""Compile kernels with numba: each once, for the types that its annotations state, cached on disk."""
+"""Compile kernels with numba, once, for the types in their annotations. `cache` keeps them on disk."""
 
 import inspect
 import threading
@@ -79,7 +79,7 @@ def inline(function: _Function) -> _Function:
 
 
 def load_kernels(on_compile: Callable[[], None] = lambda: None) -> None:
-    """Make ready every kernel imported so far. `on_compile` is called once if any is not in the cache."""
+    """Compile or load every kernel imported so far. `on_compile` is called once if any is not cached."""
 
     class Announcer(event.Listener):  # type: ignore[misc]
         announced = False
@@ -103,7 +103,7 @@ def _compile(function: Any) -> Any:
     with _jit_enabled() as was_disabled:
         dispatcher = numba.njit(function, **_OPTIONS)
         fingerprint = Fingerprint(dispatcher, signature)
-        if was_disabled:  # so `inline` and `numba.njit` have left the helpers as they were
+        if was_disabled:  # then `inline` and `numba.njit` left the helpers as plain functions
             for helper in set(fingerprint.plain_helpers):
                 register_jitable(**_INLINE_OPTIONS)(helper)
         # The name becomes a symbol in the machine code, where two different kernels must not share one.

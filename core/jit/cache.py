@@ -34,7 +34,7 @@ def cache_folder() -> Path:
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
-    """Takes the place of a dispatcher's own cache. Whatever goes wrong here costs only a compilation."""
+    """Replaces a numba dispatcher's cache. Any failure here only causes the kernel to be compiled again."""
 
     def __init__(self, name: str) -> None:
         self._file_name = f"{name}.nbc"

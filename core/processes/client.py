@@ -1,4 +1,4 @@
-"""Ask this user's runs how they are doing, and steer them."""
+"""Query the status of this user's runs, and send them requests."""
 
 from contextlib import suppress
 
@@ -21,7 +21,7 @@ def run_status(name: str) -> RunStatus:
 
 
 def send_request(name: str, request: Request) -> RunStatus:
-    """Hand a run a request, which it applies at its next frame."""
+    """Send a run a request, which it applies at its next frame."""
     return _call(find(name), Ask(request))
 
 
@@ -45,7 +45,7 @@ def current_status() -> RunStatus | None:
 
 
 def enter_run(name: str) -> None:
-    """Say which run this process serves."""
+    """Record which run this process belongs to, for `current_status`."""
     global _current
     _current = name
 

@@ -1,6 +1,6 @@
-"""Serves a run's subscribers. It stands outside flow control, so nothing that they do holds the run up.
+"""The process that sends results to subscribers. A slow subscriber misses steps and never delays the run.
 
-A subscriber is sent an update only while it has credit, and stages send their outputs here only while some
+A subscriber is sent an update only while it has credit. Stages send their outputs here only while some
 subscriber with credit wants them.
 """
 
@@ -24,14 +24,14 @@ from haartrack.processes.wire.step_messages import decode_subscribed, decode_val
 MAX_SUBSCRIBERS = 64
 MAX_QUEUED_BYTES = 1 << 26  # for one subscriber; a single update may be larger
 _PROBE_PERIOD = 1.0  # seconds
-_OUTCOME_MS = 200  # to wait for the launcher's word on how the run ended; a killed one says nothing
+_OUTCOME_MS = 200  # to wait for the launcher to say how the run ended; a killed one never does
 
 
 @dataclass
 class _Subscriber:
     edges: list[str]
     credit: int
-    sizes: list[int]  # of the updates that it has not taken
+    sizes: list[int]  # the bytes of each update that it has not acknowledged
     last_step: int | None = None
 
     @property
@@ -63,20 +63,18 @@ class _Publisher:
             zmq.ROUTER,
             sockets.RESULTS,
             router_mandatory=1,
-            sndhwm=2 * MAX_CREDIT + 16,  # the reader reports its progress only at every half of this
+            sndhwm=2 * MAX_CREDIT + 16,  # ZeroMQ frees queue space only in halves of this limit
             maxmsgsize=MAX_REQUEST_BYTES,
             linger=200,
         )
         self._subscribers: dict[bytes, _Subscriber] = {}
         self._subscribed: list[str] = []
-        self._steps: dict[int, dict[str, Any]] = {}  # what has come of those not yet whole
+        self._steps: dict[int, dict[str, Any]] = {}  # the values received so far for each incomplete step
         self._published = self._newest = -1
         self._ending = False
 
     def serve(self) -> None:
-        poller = zmq.Poller()
-        poller.register(self._inbox, zmq.POLLIN)
-        poller.register(self._outside, zmq.POLLIN)
+        poller = sockets.poller(self._inbox, self._outside)
         next_probe = 0.0
         while (ready := dict(poller.poll(self._poll_ms))) or not self._process.shutting_down:
             if self._outside in ready:
@@ -86,7 +84,7 @@ class _Publisher:
                 self._take(self._inbox.recv())
             if time.monotonic() > next_probe:
                 next_probe = time.monotonic() + _PROBE_PERIOD
-                for identity in list(self._subscribers):  # only a send shows that one has gone
+                for identity in list(self._subscribers):  # a disconnect is noticed only when sending
                     self._send(identity, messages.Beat())
             self._update_subscribed()
             self._process.report()
@@ -98,16 +96,15 @@ class _Publisher:
 
     @property
     def _poll_ms(self) -> int:
-        """Milliseconds to wait for a message. The run's exit waits for this process to see its release."""
+        """How long to poll. It is short near the end, because the run cannot exit until this process does."""
         return 20 if self._subscribers else 5 if self._ending else 100
 
     def _handle(self, identity: bytes, data: bytes) -> None:
         try:
             match decode(data):
                 case messages.Query():
-                    self._send(
-                        identity, messages.Offer({e: type_name(port) for e, port in self._ports.items()})
-                    )
+                    types = {edge: type_name(port) for edge, port in self._ports.items()}
+                    self._send(identity, messages.Offer(types))
                 case messages.Subscribe(edges, credit):
                     self._subscribe(identity, edges, credit)
                 case messages.Credit() if identity in self._subscribers:
@@ -137,7 +134,7 @@ class _Publisher:
         decode_values(encoded, {edge: self._decoders[edge] for edge in encoded}, values)
         self._newest = max(self._newest, header.step)
         self._ending |= not values
-        if not values or header.step <= self._published:  # the end, or a replaced worker has made it again
+        if not values or header.step <= self._published:  # the end, or a step repeated after a restart
             return
         values = self._steps[header.step] = self._steps.get(header.step, {}) | values
         if len(values) == len(header.subscribed):
@@ -162,7 +159,7 @@ class _Publisher:
         data = encode(message)
         try:
             self._outside.send_multipart([identity, data], zmq.NOBLOCK, copy=False)
-        except zmq.Again:  # only beats can fill its queue
+        except zmq.Again:  # credit limits the updates, so only a heartbeat can be dropped here
             pass
         except zmq.ZMQError:
             self._subscribers.pop(identity, None)

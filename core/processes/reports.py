@@ -1,4 +1,4 @@
-"""What a caller tells a run, and what the run says about itself."""
+"""The options of a run, and the progress, status and final report that it gives."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,10 +29,10 @@ class StageTimes:
     """Where a stage's time went, in seconds summed over its steps."""
 
     steps: int = 0
-    work: float = 0.0  # in `step`; for a stage with workers, from sharing out to the last result
+    work: float = 0.0  # in `step`; for a pooled stage, from dispatch to the last result
     waiting: float = 0.0  # for inputs, or at the source for room in the pipeline
     transport: float = 0.0  # decoding inputs, and encoding and sending outputs
-    latency: float = 0.0  # from each frame's leaving the source to this stage's finishing with it
+    latency: float = 0.0  # from when each frame left the source until this stage finished it
     sent_bytes: int = 0  # through sockets; arrays in shared memory do not count
 
 
@@ -41,8 +41,8 @@ class WorkerStatus:
     name: str
     remote: bool
     share: float  # of the last step's rows; 0 while the run is faster without it
-    jobs: int  # results of its that were used
-    sent_bytes: int  # all the jobs sent to it
+    jobs: int  # how many of its results were used
+    sent_bytes: int  # of all the jobs sent to it
     pid: int | None = None  # of a local worker
 
 
@@ -51,7 +51,7 @@ class RunReport:
     """A finished run."""
 
     steps: int
-    seconds: float  # from the first frame's being asked for to the last sink's closing
+    seconds: float  # from the request for the first frame until the last sink closed
     rows: int  # one for each step and target
     lost: int  # rows whose target was lost
     stages: dict[str, StageTimes]
@@ -69,7 +69,7 @@ class StageStatus:
     steps: int
     rate: float  # steps a second
     work_ms: float  # a step
-    latency_ms: float  # from a frame's leaving the source to this stage's finishing with it
+    latency_ms: float  # from when a frame left the source until this stage finished it
     workers: tuple[WorkerStatus, ...]  # empty unless other processes do its work
 
 
@@ -86,7 +86,7 @@ class RunStatus:
     size: tuple[int, int] | None  # the frames' width and height
     targets: dict[int, str]  # labels by id
     stages: tuple[StageStatus, ...]
-    files: tuple[str, ...]  # that its stages read or write, on any host: hosts may share a disk
+    files: tuple[str, ...]  # that its stages read or write, also on other hosts, which may share a disk
     restarts: int
     warnings: tuple[str, ...] = ()  # the latest that its stages have logged
     stalled: str | None = None  # a stage that has been stuck on one frame for some seconds

@@ -1,6 +1,6 @@
-"""Each run's folder of sockets, inside one that only the user can open.
+"""The folder that holds a run's sockets, inside a root folder that only the user can open.
 
-A run holds a lock on its folder, so one that is not locked was left by a run that is gone.
+A run holds a lock on its folder, so an unlocked folder was left by a run that has died.
 """
 
 import os
@@ -86,12 +86,12 @@ def _locked_root() -> Iterator[Path]:
         system.lock(lock, wait=True)
         yield root
     finally:
-        system.unlock(lock)  # closing would not do, had another thread forked meanwhile
+        system.unlock(lock)  # closing is not enough if another thread has forked meanwhile
         os.close(lock)
 
 
 def _sweep(root: Path) -> list[str]:
-    """Remove the folders of runs that are gone, and name the rest."""
+    """Remove the folders of dead runs, and return the names of the live ones."""
     live = []
     for path in sorted(root.iterdir()):
         if _is_held(path):

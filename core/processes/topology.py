@@ -1,4 +1,8 @@
-"""Which processes a graph needs, and which sockets join them."""
+"""Plan the processes of a run, the links between them, and the route that each value takes.
+
+A message costs about as much as a small stage's work. So a stage forwards the encoded values that later
+stages need, without decoding them, and the links that remain are the graph's transitive reduction.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
@@ -12,13 +16,13 @@ from haartrack.processes.reports import RunOptions
 from haartrack.processes.run_folder import RunFolder
 
 WINDOW = 4  # steps in flight: enough to overlap decoding, tracking and writing
-LIVE_WINDOW = 2  # a frame read early from a live source only grows old
+LIVE_WINDOW = 2  # fewer for a live source, where each queued frame adds latency
 
 # Processes that are not stages. No stage can have such a name.
 LAUNCHER = "(launcher)"
 PUBLISHER = "(publisher)"
 GATEWAY = "(gateway)"
-PUBLISHER_READER = 0  # its number among the readers of any output
+PUBLISHER_READER = 0  # the publisher's number among the readers of any output
 
 
 @dataclass(frozen=True)
@@ -28,18 +32,18 @@ class Link:
     sender: str
     receiver: str
     delay: int
-    payload: list[Edge]  # the sender's outputs, and what it passes on, with the delays that they have there
+    payload: list[Edge]  # the sender's outputs and forwarded values, with their delays at the sender
     socket: str
 
     @property
     def arriving(self) -> list[Edge]:
-        """The cargo, with the delays that it has at the receiver."""
+        """The payload's edges, with their delays at the receiver."""
         return [replace(edge, delay=edge.delay + self.delay) for edge in self.payload]
 
 
 class Topology:
     def __init__(self, graph: Graph, seed: int, options: RunOptions, folder: RunFolder, shared: bool) -> None:
-        """Only if memory is `shared` do stages pass values on: a big array would be copied at each."""
+        """Stages forward values only if memory is `shared`. Otherwise each hop would copy the big arrays."""
         self.graph = graph
         self.seed = seed
         self.options = options
@@ -56,12 +60,12 @@ class Topology:
         for edge, name in wanted:
             readers = self.readers[str(edge)]
             readers.setdefault((name, edge.delay), PUBLISHER_READER + 1 + len(readers))
-        routes = route(wanted, relayed=shared).items()
+        routes = route(wanted, forwarding=shared).items()
         self.links = [Link(*hop, payload, f"edge{number}") for number, (hop, payload) in enumerate(routes)]
 
     @cached_property
     def awaited(self) -> list[str]:
-        """The stages that tell the source when they finish a step. All others are at most one behind."""
+        """The stages that acknowledge each step to the source. All others are at most one step behind."""
         nodes = self.graph.nodes
         before_sink = {name for name, node in nodes.items() if node.is_sink and not node.lossy}
         for name in reversed([*nodes]):
@@ -86,7 +90,7 @@ class Topology:
         )
 
     def reader_of(self, edge: Edge, stage: str) -> int | None:
-        """None if the stage only passes the value on."""
+        """The stage's number among the readers of an edge, or None if it only forwards the value."""
         return self.readers[str(edge)].get((stage, edge.delay))
 
     def is_pooled(self, node: Node) -> bool:
@@ -109,13 +113,13 @@ class Topology:
         return [self.graph.nodes[name] for name in names] if self.is_pooled(node) else []
 
     def remote_inputs(self, node: Node) -> list[Edge]:
-        """What a job for another host carries."""
+        """The values that a job for a remote worker carries."""
         origins = self.origins(node)
         sent = [edge for edge in node.inputs.values() if not (origins and edge.recompute)]
         return sent + [edge for origin in origins for edge in origin.inputs.values()]
 
     def inputs(self, node: Node) -> Iterator[Edge]:
-        """What the stage's process receives."""
+        """The edges that the stage's process must receive."""
         yield from node.inputs.values()
         if self.options.listen is not None:
             yield from self.remote_inputs(node)
@@ -125,35 +129,30 @@ class Topology:
             why = "has no local workers" if node.host is None else f"is placed on the host {node.host!r}"
             raise InputError(f"stage {node.name!r} {why}, so the run needs --listen and --keys")
         if self.is_pooled(node):
-            ports = [
-                node.interface.inputs.get(node.interface.divides or ""),
-                *node.interface.outputs.values(),
-            ]
-            if (
-                not all(port and port.per_target for port in ports)
-                or node.interface.divides not in node.inputs
-            ):
+            divided, outputs = node.interface.divides or "", node.interface.outputs.values()
+            wired = divided in node.inputs
+            if not (wired and all(port.per_target for port in [node.interface.inputs[divided], *outputs])):
                 raise GraphError(f"stage {node.name!r} must divide a PerTarget input into PerTarget outputs")
             if any(origin is self.graph.source for origin in self.origins(node)):
                 raise GraphError(f"stage {node.name!r} asks to recompute the source")
 
 
 class Hop(NamedTuple):
-    """What `sender` has at step t reaches `receiver` for step t + `delay`."""
+    """A link by which what `sender` has at step t reaches `receiver` for step t + `delay`."""
 
     sender: str
     receiver: str
     delay: int
 
 
-def route(wanted: Iterable[tuple[Edge, str]], relayed: bool) -> dict[Hop, list[Edge]]:
-    """The hops that bring each edge to its reader, with their cargo. Its delays count up to the sender."""
+def route(wanted: Iterable[tuple[Edge, str]], forwarding: bool) -> dict[Hop, list[Edge]]:
+    """The hops that bring each edge to its reader, each with the edges that it carries (`Link.payload`)."""
     direct = {(edge, reader): Hop(edge.stage, reader, edge.delay) for edge, reader in wanted}
     hops = list(dict.fromkeys(direct.values()))
-    for hop in hops.copy() if relayed else ():
+    for hop in hops.copy() if forwarding else ():
         if _shortest_path(hop, others := [other for other in hops if other != hop]):
             hops = others
-    paths = {hop: _shortest_path(hop, hops) if relayed else [hop] for hop in set(direct.values())}
+    paths = {hop: _shortest_path(hop, hops) if forwarding else [hop] for hop in set(direct.values())}
 
     payload: dict[Hop, list[Edge]] = {hop: [] for hop in hops}
     for (edge, _), whole in direct.items():
@@ -166,7 +165,10 @@ def route(wanted: Iterable[tuple[Edge, str]], relayed: bool) -> dict[Hop, list[E
 
 
 def _shortest_path(whole: Hop, hops: Collection[Hop]) -> list[Hop]:
-    """The fewest hops that add up to `whole`, or none. Two ways from one sender never part and meet again."""
+    """The shortest path of hops with the same ends and total delay as `whole`, or [] if there is none.
+
+    The paths from one sender form a tree, so no value reaches a stage by two routes.
+    """
     onward = defaultdict(list)
     for hop in hops:
         onward[hop.sender].append(hop)

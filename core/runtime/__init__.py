@@ -1,1 +1,1 @@
-"""What both runners share: feeding frames, keeping the list of targets, calling stages, detecting stalls."""
+"""What both runners share: the frame feed, target ids, stage calls, pacing, stalls and thread limits."""

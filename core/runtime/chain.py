@@ -1,4 +1,4 @@
-"""Call stages in this process. Values go by key: `stage.port`, or `stage.port@2` with a delay."""
+"""Call stages in this process. A step's values are keyed by `stage.port`, or `stage.port@2` if delayed."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -14,7 +14,7 @@ from haartrack.values import Frame
 
 @dataclass(frozen=True)
 class StageCall:
-    """How to build a stage, and the key of the value that each of its wired inputs takes."""
+    """A stage's class and parameters, and for each wired input the key of the value that it takes."""
 
     name: str
     interface: Interface
@@ -27,16 +27,16 @@ class StageCall:
 
     @property
     def frame_input(self) -> str | None:
-        """The input, if there is one, that takes each step's own frame."""
+        """The input that takes the current frame, if the stage has one."""
         current = (port for port, key in self.inputs.items() if "@" not in key)
         return next((port for port in current if self.interface.inputs[port].value is Frame), None)
 
 
 class _PreviewRepeater:
-    """Wraps a sink, so that it gets each previewed frame once more, to keep.
+    """Wraps a sink so that it gets a final version of each previewed frame, since sinks skip previews.
 
-    If the user drew on the preview, the revised frame comes by itself, as the next step. Otherwise the step
-    is repeated here. The tracking stages never see it twice, so a pause changes no result.
+    If the user drew on the preview, the revised frame arrives as the next step. Otherwise this repeats the
+    step with `preview` cleared. Only the sink sees the repeat, so a pause changes no result.
     """
 
     def __init__(self, sink: Any, frame_input: str) -> None:
@@ -55,7 +55,7 @@ class _PreviewRepeater:
 
     def close(self) -> None:
         try:
-            # A run that ends while it waits on its first frame has not begun, and must not touch any file.
+            # A run that ends while paused on its first frame has not begun, and must not write any file.
             if self._previewed and self._previewed[self._port].step > 0:
                 self._repeat(self._previewed)
         finally:
@@ -67,10 +67,10 @@ class _PreviewRepeater:
 
 
 class StageChain:
-    """Stages that are called in turn, each on what the earlier ones have made."""
+    """Stages that are called in order, each with the outputs of the earlier ones."""
 
     def __init__(self, built: Iterable[tuple[StageCall, Any]]) -> None:
-        """If `built` raises, the stages that it has given are closed."""
+        """If iterating over `built` raises, the stages built so far are closed."""
         self.stages: dict[str, Any] = {}
         self.busy: str | None = None  # the stage whose `step` is running
         self.steps = 0
@@ -80,7 +80,7 @@ class StageChain:
                 if not call.interface.outputs and (port := call.frame_input):
                     stage = _PreviewRepeater(stage, port)
                 self.stages[call.name], ports = stage, tuple(call.interface.inputs)
-                keys = tuple(call.inputs.get(port, "") for port in ports)  # no value has the empty key
+                keys = tuple(call.inputs.get(port, "") for port in ports)  # an unwired input gets None
                 made = tuple(f"{call.name}.{port}" for port in call.interface.outputs)
                 self._wiring.append((call.name, stage, ports, keys, made, call.interface.bundled))
         except BaseException:

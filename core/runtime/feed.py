@@ -1,4 +1,4 @@
-"""Take frames from the source, and apply what users ask for between them."""
+"""Read frames from the source, and apply users' requests (commands, pauses, pacing) between them."""
 
 import logging
 import math
@@ -16,11 +16,11 @@ log = logging.getLogger(__name__)
 
 
 class FrameFeed:
-    """Both runners draw their steps from one of these, so a request means the same in each.
+    """Turns source frames into steps. Both runners use it, so a request has the same effect in each.
 
-    A command applies to the next frame. After a pause that is the frame after the last one sent, even if a
-    live source has moved on since. But if the run is paused on a preview, the command was drawn on that
-    picture, so the previewed frame is tracked again with it.
+    A command applies to the next frame. After a pause, that is the frame after the last one sent, even if a
+    live source has moved on since. If the run is paused on a preview, the user drew on that picture, so the
+    previewed frame is tracked again with the command.
     """
 
     def __init__(self, read: Callable[[], Frame | None], requests: SimpleQueue[Request]) -> None:
@@ -30,12 +30,12 @@ class FrameFeed:
         self._asked: list[Command] = []
         self._allowed = math.inf  # frames until the next pause
         self._ended = False
-        self._previewing = False  # the frame that the run next pauses on is to be a preview
-        self._preview: Frame | None = None  # the one that it is paused on
+        self._previewing = False  # the next pause will be on a preview
+        self._preview: Frame | None = None  # the preview that the run is paused on
         self._held: Frame | None = None  # read, and waiting for the pause to end
         self._last_index = -1
-        self._may_be_stale = False  # the last frame sent was of a stream, and had waited out a pause
-        self.live = False  # whether the last frame was
+        self._may_be_stale = False  # the last frame sent was live, and was held through a pause
+        self.live = False  # whether the last frame came from a live source
         self._pacer = Pacer()
         self._paced = False
 
@@ -61,7 +61,7 @@ class FrameFeed:
         self._preview = None
         if not (asked := self._admit_asked(preview)):
             return None
-        # The boxes that it had the first time still hold, unless the user has replaced them.
+        # The frame's original boxes still apply, unless the user has replaced them.
         replaced = {command.target for command in asked}
         kept = [command for command in preview.commands if command.box and command.target not in replaced]
         return replace(self._registry.stamp(preview, kept + asked), paused=False, preview=False, revised=True)
@@ -82,13 +82,13 @@ class FrameFeed:
         return None
 
     def _take(self) -> Frame | None:
-        """Read a frame. Returns it if it is to be sent now, and not held or the end."""
+        """Read a frame. Returns None at the end, or if the frame is held until a pause ends."""
         if self._paced and not self.live:
             self._pacer.wait()
         if (frame := self._read()) is None:
             self._ended = True
             return None
-        # A step out of a long pause should end on the present, not on the frame that was held.
+        # After a long pause, a single step should show the current live frame, not the held one.
         catching_up = self._may_be_stale and frame.index > self._last_index + 1
         self._may_be_stale = False
         if self._allowed or catching_up:
@@ -97,7 +97,7 @@ class FrameFeed:
         return None
 
     def _admit_own(self, frame: Frame) -> list[Command]:
-        """The commands that the source has put on the frame."""
+        """Validate the commands that the source attached to the frame."""
         return [
             self._registry.admit(command, frame)
             for command in frame.commands
@@ -109,7 +109,7 @@ class FrameFeed:
         for command in self._asked:
             try:
                 admitted.append(self._registry.admit(command, frame))
-            except InputError as error:  # a slip in a viewer must not end the run
+            except InputError as error:  # a mistake in a viewer must not end the run
                 log.warning("command refused: %s", error)
         self._asked.clear()
         return admitted

@@ -10,19 +10,19 @@ from haartrack.errors import StallError
 log = logging.getLogger(__name__)
 
 STALL_SECONDS = 5.0
-_LOOK_PERIOD = 0.25  # seconds; also the most that one look counts for, so that Ctrl+Z stalls nothing
+_LOOK_PERIOD = 0.25  # seconds; also caps the time counted per check, so Ctrl+Z is not a stall
 
 
 class StallDetector:
-    """Warns of each stage whose sign of progress has not changed for `STALL_SECONDS`."""
+    """Warns of each stage whose progress marker, such as a step number, is unchanged for `STALL_SECONDS`."""
 
     def __init__(self) -> None:
         self.stalled: list[str] = []
-        self._unchanged: dict[str, tuple[Hashable, float]] = {}  # each stage's sign, and for how many seconds
+        self._unchanged: dict[str, tuple[Hashable, float]] = {}  # each stage's marker, and its age in seconds
         self._warned: set[str] = set()
 
     def look(self, signs: Mapping[str, Hashable], seconds: float) -> None:
-        """`signs` has the stages that should be making progress. The last look was `seconds` ago."""
+        """`signs` has the marker of each active stage. The last call was `seconds` ago."""
         earlier, self._unchanged = self._unchanged, {}
         for stage, sign in signs.items():
             last, waited = earlier.get(stage, (None, 0.0))
@@ -40,7 +40,7 @@ def stall_error(stage: str) -> StallError:
 
 @contextmanager
 def watching(signs: Callable[[], Mapping[str, Hashable]], on_stall: Callable[[str], None]) -> Iterator[None]:
-    """Look from a thread, for stages that run in this process. `on_stall` is called while one is stuck."""
+    """Check this process's stages from a background thread, and call `on_stall` while one is stuck."""
     detector, done = StallDetector(), threading.Event()
 
     def watch() -> None:

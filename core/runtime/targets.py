@@ -1,4 +1,4 @@
-"""Who is being tracked: checks commands, gives out ids and stamps frames."""
+"""The current targets of a run: validates commands, assigns ids and labels frames."""
 
 import logging
 import math
@@ -24,9 +24,10 @@ class TargetRegistry:
     labels: dict[int, str] = field(default_factory=dict)
     next_id: int = 0
     step: int = 0
-    # Clipping is reported by `stamp`, so a registry that only tries commands out says nothing.
+    # `stamp` logs these, so a registry that is only used to validate commands logs nothing.
     _unreported: list[tuple[int, str]] = field(default_factory=list)
-    _last_clipped: dict[int, int] = field(default_factory=dict)  # the step, by target
+    # For each target, the step of its last clipping.
+    _last_clipped: dict[int, int] = field(default_factory=dict)
     _warnings: int = 0
 
     def admit(self, command: Command, frame: Frame) -> Command:
@@ -41,7 +42,7 @@ class TargetRegistry:
             raise InputError(f"a target's id counts from 0 and stays under 2^31; got {target}")
         if target not in self.labels and len(self.labels) == MAX_TARGETS:
             raise InputError(f"too many targets: the limit is {MAX_TARGETS}")
-        box = _inside(command.box, width=frame.image.shape[1], height=frame.image.shape[0])
+        box = _inside(command.box, *frame.size)
         if loss := describe_clipping(command.box, box, frame):
             self._unreported.append((target, loss))
         self.labels[target] = command.label or self.labels.get(target, "")
@@ -49,7 +50,7 @@ class TargetRegistry:
         return Command(box, target, self.labels[target])
 
     def stamp(self, frame: Frame, admitted: list[Command]) -> Frame:
-        """Make the frame the next step."""
+        """Return the frame with its step number, its admitted commands and the current targets' labels."""
         if self._unreported:
             self._report_clipping()
         self.step += 1
@@ -57,7 +58,7 @@ class TargetRegistry:
         return Frame(frame.image, frame.index, frame.time, *stamps, frame.paused, frame.preview, frame.live)
 
     def _report_clipping(self) -> None:
-        """A target that is clipped at every frame is reported at the first."""
+        """A target that is clipped in consecutive frames is reported only once."""
         for target, loss in self._unreported:
             if self._warnings < MAX_WARNINGS and self._last_clipped.get(target) != self.step - 1:
                 self._warnings += 1
@@ -72,13 +73,12 @@ def describe_clipping(given: Box, kept: Box, frame: Frame) -> str:
     lost = 1 - kept.area / abs(given.area)
     if lost <= NOTABLE_LOSS:
         return ""
-    height, width = frame.image.shape[:2]
+    width, height = frame.size
     text = f"{lost:.0%} of box {given} lies outside the {width}x{height} frame, so it is clipped to {kept}"
     left, top, right, bottom = given
     if 0 <= left < right <= width and 0 <= top < bottom <= height:
-        text += (
-            f"; a box is x,y,w,h, so if those are corners, give {Box(left, top, right - left, bottom - top)}"
-        )
+        as_sides = Box(left, top, right - left, bottom - top)
+        text += f"; a box is x,y,w,h, so if those are corners, give {as_sides}"
     return text
 
 

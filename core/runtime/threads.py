@@ -9,9 +9,9 @@ from threadpoolctl import threadpool_limits
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """One BLAS and one OpenCV thread, since the processes are what is parallel."""
+    """Use one BLAS and one OpenCV thread. A run gets its parallelism from processes."""
     threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)  # before a fork: afterwards it would wait for threads that were not copied
+    cv2.setNumThreads(1)  # before forking: in a child it would wait for threads that do not exist
     try:
         with threadpool_limits(1):
             yield

@@ -14,4 +14,4 @@ Doubles: TypeAlias = NDArray[np.float64]
 
 _Value = TypeVar("_Value")
 PerTarget: TypeAlias = dict[int, _Value]
-"""One value for each target of a step, by id. A stage forgets a target that its inputs no longer hold."""
+"""One value for each target of a step, by id. A stage drops its state for an id that is no longer there."""

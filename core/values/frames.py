@@ -45,6 +45,11 @@ class Frame:
     step: int = 0  # set by the runner: counts from 0 without gaps
     labels: PerTarget[str] = field(default_factory=dict)  # set by the runner: every current target
     paused: bool = False  # set by the runner: the run pauses after this frame
-    preview: bool = False  # set by the runner: shown to draw on, and sent again, so no sink should keep it
+    preview: bool = False  # set by the runner: shown for drawing on; sinks get a final version later
     live: bool = False  # the source keeps its own pace and drops what is not taken, as a camera does
     revised: bool = False  # set by the runner: the last step's preview, with what the user drew on it
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.image.shape[1], self.image.shape[0]

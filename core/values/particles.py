@@ -25,7 +25,7 @@ class Windows:
 
 @dataclass(frozen=True, slots=True)
 class Particles:
-    """N guesses at one target's box."""
+    """N hypotheses of one target's box."""
 
     boxes: Floats  # (N, 4): centre x, centre y, width, height in frame pixels, sides along the window's axes
     window: Ints  # (N,): the window that each is scored in

@@ -1,1 +1,1 @@
-"""Numerical building blocks that several stages share."""
+"""Numerical code that several families of stages share: windows, resampling, LNMF and SIMD vectors."""

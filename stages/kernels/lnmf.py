@@ -18,13 +18,13 @@ _thread_pools = cache(ThreadpoolController)  # finding the libraries takes milli
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """On matrices this small, BLAS's threads gain nothing, and on a busy machine they cost seconds."""
+    """Limit BLAS to one thread. More gain nothing on matrices this small, and are slow on a busy machine."""
     with _blas_lock, _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
 
 def local_start(shape: tuple[int, int], grid: tuple[int, int]) -> Floats:
-    """Bases to start from: a grid of blobs on a patch. Random ones take thousands of updates to localise."""
+    """Initial bases: a grid of blobs on a patch. Random ones would take thousands of updates to localise."""
     down, across = (
         np.exp(-2 * ((np.arange(side)[:, None] + 0.5) * count / side - (np.arange(count) + 0.5)) ** 2)
         for side, count in zip(shape, grid, strict=True)
@@ -80,9 +80,7 @@ def supports(bases: Floats, share: float) -> Bools:
 
 
 def components(mask: Bools) -> tuple[Ints, Ints]:
-    """Number a mask's connected regions from 1. Returns each entry's number, and each number's
-    left, top, width, height and area.
-    """
+    """Label a mask's connected regions from 1. Also returns each one's left, top, width, height and area."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
     return np.asarray(labels, np.int32), np.asarray(stats, np.int32)
 

@@ -1,4 +1,4 @@
-"""Draw particles in proportion to their weights."""
+"""Systematic resampling: draw particles in proportion to their weights."""
 
 import numpy as np
 

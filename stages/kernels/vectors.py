@@ -1,7 +1,7 @@
-"""Sixteen floats as one value inside kernels, so that they run on the CPU's vector units.
+"""SIMD vectors of sixteen floats, for use inside kernels.
 
-Numba's own vectoriser does not find these loops. LLVM lowers the generic vectors used here to
-AVX-512, AVX2, SSE or NEON. An array of vectors is float32, with a last axis of `LANES`.
+Numba does not vectorise these loops by itself. LLVM lowers the generic vectors used here to AVX-512, AVX2,
+SSE or NEON. An array of vectors is float32, with a last axis of `LANES`.
 """
 
 import operator

@@ -44,7 +44,7 @@ class DrawParams:
 
     @property
     def reads(self) -> set[str]:
-        """The optional inputs worth wiring: a layer that is off costs no transport."""
+        """The optional inputs that the chosen layers need. The others are not sent to this process."""
         return {port for layer in self.layers for port in LAYERS[layer]}
 
 
@@ -138,7 +138,7 @@ class Canvas:
         np.copyto(region, region // 2 + np.array(MASK, np.uint8) // 2, where=hidden[cells][..., None])
 
     def _caption(self, text: str, left: int, bottom: int, colour: Colour) -> None:
-        """Dark letters on a tab of the colour, moved as far as needed to stay in the picture."""
+        """Dark text on a coloured label, moved as far as needed to stay in the picture."""
         text = "".join(letter if letter.isprintable() else " " for letter in text)
         size, margin, height = 0.45 * self._scale, round(4 * self._scale), round(18 * self._scale)
         width = cv2.getTextSize(text, _FONT, size, self._pen)[0][0] + 2 * margin

@@ -12,7 +12,7 @@ from haartrack.errors import InputError
 from haartrack.io.files import open_locked
 from haartrack.values import Bytes
 
-TICKS = 90_000  # a second; every common frame rate divides it, 29.97 included
+TICKS = 90_000  # per second; every common frame interval is a whole number of ticks
 
 # A fragment is complete in itself, and one is flushed every half second of video.
 # On closing, `hybrid_fragmented` turns the file into an ordinary one with an index.
@@ -22,7 +22,7 @@ CONTAINERS = {
     ".mov": ("mov", _QUICKTIME),
     ".mkv": ("matroska", {"cluster_time_limit": "500"}),
 }
-# Nothing looks ahead, so the encoder holds back no frames for a kill to lose.
+# No lookahead or B-frames, so the encoder buffers no frames that would be lost if the process is killed.
 _X264 = {
     "preset": "veryfast",
     "crf": "20",
@@ -44,7 +44,7 @@ class Encoder:
     def __init__(self, path: Path, size: tuple[int, int]) -> None:
         name, options = container_for(path)
         self._output = open_locked(path, empty=True)
-        # FFmpeg writes through this very descriptor: on an SMB share, the lock keeps any other out.
+        # FFmpeg must write through this descriptor: on an SMB share, the lock blocks any other.
         options = options | {"fd": str(self._output.fileno()), "flush_packets": "1"}
         self._file = av.open("fd:", "w", name, container_options=options)
         self._stream = self._file.add_stream("libx264", options=_X264)
@@ -62,7 +62,7 @@ class Encoder:
         """Add a BGR picture. `time` is in seconds, on a clock that may start anywhere."""
         given = round(time * TICKS)
         if self._given is not None:
-            # Containers refuse a clock that stands still or goes back: keep the last pace across it.
+            # Containers need rising timestamps. If the time does not rise, reuse the last interval.
             if given > self._given:
                 self._interval = max(given - self._given, TICKS // 1000)  # Matroska counts milliseconds
             self._tick += self._interval
@@ -79,13 +79,13 @@ class Encoder:
             try:
                 with self._file:
                     self._encode(None)
-            except OSError:  # the disk is full: cut off the fragment that it tore
+            except OSError:  # the disk is full: cut off the incomplete fragment
                 with suppress(OSError):
                     self._output.truncate(self._whole)
                 raise
 
     def _encode(self, picture: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(picture):
-            packet.duration = self._interval  # only the last frame's is kept: it lasts as the one before
+            packet.duration = self._interval  # matters only for the last frame
             self._file.mux(packet)
             self._whole = os.fstat(self._output.fileno()).st_size

@@ -1,4 +1,4 @@
-"""The ways in which a sink keeps a file whole while a run goes on."""
+"""Output files that stay valid while a run goes on, even if it is killed."""
 
 import io
 import os
@@ -13,11 +13,11 @@ from typing import TextIO
 from haartrack.io.files import is_stdout, open_locked, replace_locked
 
 SYNC_SECONDS = 1.0
-_SAVING_SHARE = 0.05  # of a run's time, at most, goes to saving a document
+_SAVING_SHARE = 0.05  # the largest share of a run's time that is spent on saving a document
 
 
 class GrowingFile:
-    """A file that holds whole appends only. Readers see each at once, and the disk has it within a second."""
+    """A file where each append is complete or absent. It is visible at once, and synced within a second."""
 
     def __init__(self, path: Path) -> None:
         self._file = io.FileIO(1, "w", closefd=False) if is_stdout(path) else open_locked(path, empty=True)
@@ -51,7 +51,7 @@ class GrowingFile:
                 os.fsync(self._file)
 
     def _sync(self) -> None:
-        """On a thread, so that a slow disk does not delay tracking and a stalled source not the disk."""
+        """Runs on a thread, so that tracking never waits for the disk, nor syncing for the next frame."""
         synced = 0
         while self._on_disk and not self._closing.wait(SYNC_SECONDS):
             if synced < self._length:
@@ -63,14 +63,14 @@ class GrowingFile:
 
 
 class SavedDocument:
-    """A file that is replaced by a newer whole document now and then. A save that fails leaves the last."""
+    """A file that is atomically rewritten now and then. If a save fails, the previous version stays."""
 
     def __init__(self, path: Path, write: Callable[[TextIO], None]) -> None:
         self._path = path.resolve()  # a link stays a link
         self._write = write
         existed = self._path.exists()
         self._locked = open_locked(self._path)
-        # An earlier run's results last until this one has something to show. An empty file must not.
+        # Keep an earlier run's results for a moment longer, but fill a new, empty file at once.
         self._due = time.monotonic() + SYNC_SECONDS * existed
 
     def save_if_due(self) -> None:

@@ -38,7 +38,7 @@ class Step(NamedTuple):
             Row(target, track.box, track.score, track.state, track.hidden, frame.labels.get(target, ""))
             for target, track in sorted(tracks.items())
         )
-        return cls(frame.index, frame.time, (frame.image.shape[1], frame.image.shape[0]), rows)
+        return cls(frame.index, frame.time, frame.size, rows)
 
 
 class Writer:
@@ -100,7 +100,7 @@ class JsonLines(Writer):
 
 
 class Mot(Writer):
-    """MOTChallenge counts frames, ids and pixels from 1. It scores every row, so a lost target has none."""
+    """MOTChallenge counts frames, ids and pixels from 1. A lost target has no row."""
 
     suffix = ".txt"
 
@@ -112,7 +112,7 @@ class Mot(Writer):
 
 
 class Otb(Writer):
-    """One target, a line for each step, pixels from 1. OTB knows no loss: the last box stands in."""
+    """One target, a line for each step, pixels from 1. OTB cannot say "lost", so the last box is repeated."""
 
     suffix = ".txt"
     ONE_TARGET = "the otb format holds one target: use csv, jsonl, mot or cvat for several"
@@ -136,7 +136,7 @@ class _CvatTrack:
     seen: bool = False
 
     def element(self, frame: int, row: Row | None) -> str | None:
-        """The frame's `box` element, if any. A visible run ends with one marked `outside`."""
+        """The frame's `box` element, if any. When a target disappears, one last box is marked `outside`."""
         now = row.box if row else None
         box, self.visible = now or self.visible, now
         if box is None:

@@ -38,7 +38,7 @@ class Recorder:
             return
         image = annotate(frame, tracks, self._layers, particles, scores, models)
         with writing(self._path):
-            self._encoder = self._encoder or Encoder(self._path, (image.shape[1], image.shape[0]))
+            self._encoder = self._encoder or Encoder(self._path, frame.size)
             self._encoder.write(image, frame.time)
 
     def close(self) -> None:

@@ -80,7 +80,7 @@ class TableSink:
         self._text.truncate()
         try:
             file.append(text.encode())
-        except BrokenPipeError:  # the reader has had enough, as `head` does
+        except BrokenPipeError:  # the reader has closed the pipe, as `head` does
             if self._send is None:
                 raise
             self._send(Playback.STOP)

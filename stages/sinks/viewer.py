@@ -14,7 +14,7 @@ TITLE = "haartrack - space: pause, n: next frame, q: quit"
 
 @dataclass(frozen=True)
 class ViewerParams(DrawParams):
-    pace: bool = True  # play a file at its own rate; false runs flat out
+    pace: bool = True  # play a file at its own rate; false runs as fast as possible
 
 
 class Viewer:

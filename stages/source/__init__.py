@@ -1,4 +1,8 @@
-"""The frame source: video files, image sequences, streams and cameras. PyAV loads only when one is read."""
+"""The frame source. PyAV is imported only when a video is read.
+
+`stage` has the stage, which reads on a thread (`prefetch`). `files` reads a video (`decoding`, `skipping`,
+`converting`) or images (`images`, `stacks`, `animations`). `network` reads streams, and `boxes` box files.
+"""
 
 from haartrack.stages.source.addresses import locate, redact
 from haartrack.stages.source.files import read_frames

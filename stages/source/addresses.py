@@ -1,4 +1,4 @@
-"""Tell files from streams by what a user types, and keep the passwords in it out of sight."""
+"""Tell files from streams by what a user types, and hide the passwords in an address."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _QUERY = re.compile(r"\?|(pass\w*|pwd)=|$", re.IGNORECASE)
 
 
 def locate(source: str | os.PathLike[str] | int) -> dict[str, Path | str]:
-    """The parameter that reads a command line's SOURCE: `path` or `stream`."""
+    """Turn a file name, URL or camera number into the source's parameter `path` or `stream`."""
     if isinstance(source, int):
         return {"stream": f"camera:{source}"}
     if isinstance(source, str) and is_stream(source):

@@ -1,4 +1,4 @@
-"""From a decoder's frame to upright BGR bytes."""
+"""Convert a decoded frame to an upright BGR array."""
 
 from fractions import Fraction
 
@@ -13,13 +13,13 @@ from haartrack.stage import Allocator
 from haartrack.values import Bytes
 
 _WORTH_THREADS = 500_000  # pixels; on a smaller frame, waking threads costs more than they save
-_BLOCK = 16  # pixels; FFmpeg may write this many at once, so it needs padding of its own after other widths
+_BLOCK = 16  # pixels that FFmpeg may write at once; other widths need its own padded buffer
 # H.273's codes for colour matrices. FFmpeg refuses the others, such as the reserved 3.
 _MATRICES, _UNSPECIFIED = {0, 1, 2, 4, 5, 6, 7, 9}, 2
 
 
 def threads_for(width: int, height: int, asked: int) -> int:
-    """What FFmpeg is told, for which 0 is every core."""
+    """The thread count to give FFmpeg, where 0 means every core."""
     return asked or int(0 < width * height < _WORTH_THREADS)
 
 
@@ -45,7 +45,7 @@ class Converter:
         if self._turns:
             frame = self._upright(frame)
         width, height = self._size = self._size or (frame.width, frame.height)
-        # Deep grey is measured data, as from a thermal camera, and may fill only a sliver of its range.
+        # Grey of over 8 bits is sensor data, as from a thermal camera, and may use little of its range.
         if frame.format.name.startswith("gray") and frame.format.components[0].bits > 8:
             levels = self._reformatter.reformat(frame, width, height, "gray16le", threads=self._threads)
             return np.asarray(cv2.cvtColor(self._pixels.to_bytes(levels.to_ndarray()), cv2.COLOR_GRAY2BGR))
@@ -59,7 +59,7 @@ class Converter:
         return image
 
     def _upright(self, frame: av.VideoFrame) -> av.VideoFrame:
-        """Turn the decoder's planes, which is several times quicker than turning BGR."""
+        """Rotate or flip the decoder's planes, which is several times quicker than doing so in BGR."""
         layout = frame.width, frame.height, frame.format.name
         if (graph := self._turners.get(layout)) is None:
             graph = Graph()

@@ -4,6 +4,7 @@ import errno
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -33,8 +34,8 @@ class NotVideoError(InputError):
     """Something answered, but FFmpeg could make nothing of it."""
 
 
-class Video:
-    """`name` stands for `address` in every message, as the address may hold a password."""
+class Video(AbstractContextManager["Video"]):
+    """An open container and its video stream. Messages use `name`, since `address` may hold a password."""
 
     def __init__(self, address: str, name: str, threads: int, **opening: Any) -> None:
         self.name = name
@@ -52,7 +53,8 @@ class Video:
         self.is_playlist = bool(self.formats & {"hls", "dash"})
         self.is_http_body = is_http(address) and not self.is_playlist
         self._damaged = False
-        # Seconds, in any stream. Sound may begin before 0, and Matroska counts that in the duration.
+        # The time range read so far, over all streams. Audio may begin before 0, which Matroska's duration
+        # counts.
         self._read_from = self._read_to = 0.0
         self._last: RawFrame[av.VideoFrame] | None = None
         self._ended = False
@@ -60,9 +62,6 @@ class Video:
     @classmethod
     def from_file(cls, path: Path, threads: int) -> Self:
         return cls(f"file:{path}", str(path), threads)  # without the prefix, `12:30.mp4` names a protocol
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.container.close()
@@ -90,7 +89,8 @@ class Video:
                     self._read_to = max(self._read_to, (packet.pts + (packet.duration or 0)) * tick)
                 if packet.stream_index != self.stream.index or not packet.size:
                     continue
-                # A cut-off last packet is held back: it would take the frames in other threads with it.
+                # Drop a truncated last packet: decoding it would lose the frames in the decoder's other
+                # threads.
                 if suspect is not None:
                     yield suspect
                 suspect = packet if packet.is_corrupt else None
@@ -105,7 +105,7 @@ class Video:
         self._damaged |= suspect is not None
 
     def decode(self, packets: Iterable[Packet]) -> Iterator[av.VideoFrame]:
-        """Frames in the order that they are shown. A damaged packet costs only its own."""
+        """Frames in presentation order. A damaged packet loses only its own frames."""
         for packet in packets:
             yield from self.decode_packet(packet)
         yield from self.decode_packet(None)
@@ -130,7 +130,7 @@ class Video:
             yield self._last
 
     def report_damage(self) -> None:
-        """Warn if the frames so far were not all that there should have been."""
+        """Warn if the video was damaged, or ended before its stated duration."""
         if self._last is None:
             return
         stated = self.duration if self.has_clock else 0
@@ -183,7 +183,7 @@ def _open(address: str, name: str, timeout: float | None = None, **opening: Any)
             kind, cause = NoConnectionError, "cannot connect: the host is unknown, or has hung up"
         else:
             cause = explain(error)
-    raise kind(f"{name}: {cause}")  # outside the handler, so that no traceback reaches the address
+    raise kind(f"{name}: {cause}")  # outside the handler, so that no traceback shows the address
 
 
 def explain(error: av.FFmpegError) -> str:

@@ -1,4 +1,4 @@
-"""Every frame of something on disk."""
+"""Read the frames of a video file or an image sequence."""
 
 import os
 from collections.abc import Generator
@@ -25,7 +25,7 @@ def read_frames(
 
     `start` and `end` are frames (120) or times ("4.5s"); the frame at `end` is not read. `rate` sets the
     frames' times, in place of the file's own. With one thread, nothing is decoded until it is asked for; 0
-    takes every core. `blank` gives the memory for a video's pictures.
+    takes every core. `allocate` gives the memory for a video's pictures.
     """
     path, span, name = Path(path), Span.parse(start, end).at_rate(rate), redact(path)
     if not is_pipe(path) and (images := list_images(path)):

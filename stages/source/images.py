@@ -68,9 +68,8 @@ def image_frames(
         span, times = span.at_rate(rate), [number / rate for number in range(sum(it.length for it in files))]
     total = sum(1 for _ in span.select(map(RawFrame, count(), times, times), name))
     pixels = Pixels()
-    for index, time, read in span.select(
-        map(RawFrame, count(), times, chain.from_iterable(it.pages() for it in files)), name
-    ):
+    pages = chain.from_iterable(it.pages() for it in files)
+    for index, time, read in span.select(map(RawFrame, count(), times, pages), name):
         yield Frame(read(pixels), index, time, total=total)
 
 
@@ -127,7 +126,7 @@ def _naming_errors(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _exists(path: Path) -> bool:
-    """Raises if the system cannot tell. From Python 3.14, `Path.exists` answers False instead."""
+    """Like `Path.exists`, but raises if access is denied or the name is too long, on every Python version."""
     try:
         path.stat()
     except (OSError, ValueError) as error:
@@ -138,7 +137,7 @@ def _exists(path: Path) -> bool:
 
 
 def _matches(path: Path) -> list[Path]:
-    """Expand a glob or `%04d.png`, in any letter case. A folder that exists is no pattern."""
+    """Expand a glob or `%04d.png`, in any letter case. Parent folders that exist are taken literally."""
     root = next(parent for parent in path.parents if parent.is_dir())
     pattern = re.sub(r"%\d*d", "[0-9]*", str(path.relative_to(root)))
     if not re.search(r"[*?[]", pattern):

@@ -1,4 +1,4 @@
-"""What to read, and whom to track in it."""
+"""The parameters of the source: what to read, and which boxes to track in it."""
 
 from collections.abc import Iterator
 from contextlib import suppress

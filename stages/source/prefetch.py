@@ -13,12 +13,12 @@ CATCH_UP = 4  # a burst of live frames is offered at this many times its own pac
 
 
 class Prefetcher:
-    """Holds one frame. The next waits for its place or, if the source `is_live`, takes it."""
+    """A buffer of one frame. When it is full the reading thread waits or, if live, replaces the frame."""
 
     def __init__(self, frames: Generator[Frame, None, None], is_live: Callable[[], bool]) -> None:
         self.dropped = 0
         self._frames = frames
-        self.is_live = is_live
+        self._is_live = is_live
         self._change = threading.Condition()
         self._held: Frame | None = None
         self._taken = False
@@ -34,7 +34,7 @@ class Prefetcher:
 
     def take(self, timeout: float) -> Frame | None:
         """The next frame, or None at the end. Raises BlockingIOError if there is none in time."""
-        if self._thread.ident is None:  # not before: a live source would begin with a stale frame
+        if self._thread.ident is None:  # start late, or a live source would begin with a stale frame
             self._thread.start()
         with self._change:
             if not self._change.wait_for(lambda: self._held or self._ended, timeout):
@@ -71,7 +71,7 @@ class Prefetcher:
     def _offer(self, frame: Frame, last_offered: float) -> bool:
         with self._change:
             patience = None
-            if self._held and self._taken and self.is_live():  # the first frame, with the boxes, always stays
+            if self._held and self._taken and self._is_live():  # never drop the first frame
                 patience = last_offered + (frame.time - self._held.time) / CATCH_UP - time.monotonic()
             self._change.wait_for(lambda: self._held is None or self._closed, patience)
             if self._closed:

@@ -1,4 +1,4 @@
-"""Reach a late start without decoding all that comes before it, and still know each frame's index."""
+"""Skip to a late start without decoding everything before it, and still know each frame's index."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -18,9 +18,9 @@ _CODECS = {"h264", "hevc", "vp9", "av1", "prores", "mjpeg", "ffv1"}
 
 
 def raw_frames_near(start: Moment, video: Video, path: Path) -> Iterator[RawFrame[av.VideoFrame]]:
-    """The video's shots, from some point no later than `start`.
+    """The video's frames, from some point no later than `start`.
 
-    A seek lands on a time and cannot tell how many frames it passed. Counting packets can.
+    Seeking cannot tell how many frames it passed, so this counts packets without decoding them.
     """
     countable = video.formats & _FORMATS and video.stream.codec_context.codec.canonical_name in _CODECS
     if not countable or start.index_at(video.rate) < _WORTHWHILE:
@@ -28,7 +28,7 @@ def raw_frames_near(start: Moment, video: Video, path: Path) -> Iterator[RawFram
     stamps, keyframes = _survey(start, path)
     if len(keyframes) < 3:
         return video.raw_frames()
-    key = keyframes[-2]  # a picture that is refreshed gradually is whole only by the next keyframe
+    key = keyframes[-2]  # with intra refresh, the picture is complete only by the next keyframe
     frames = video.decode(dropwhile(lambda packet: packet.pts != key, video.packets()))
     frames = dropwhile(lambda frame: (frame.pts or 0) < key, frames)
     if (first := next(frames, None)) is None:
@@ -38,7 +38,7 @@ def raw_frames_near(start: Moment, video: Video, path: Path) -> Iterator[RawFram
 
 
 def _survey(start: Moment, path: Path) -> tuple[list[int], list[int]]:
-    """The timestamps of all frames up to `start`, and of its keyframes. None, unless packets are frames."""
+    """The timestamps of the frames and keyframes up to `start`. Empty unless each packet is one frame."""
     with Video.from_file(path, threads=0) as video:
         opening = [frame.pts for frame in islice(video.decode(video.packets()), _REORDER)]
     if not opening or (first := opening[0]) is None:

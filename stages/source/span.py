@@ -14,7 +14,7 @@ _Picture = TypeVar("_Picture")
 
 
 class RawFrame(NamedTuple, Generic[_Picture]):
-    """A frame whose pixels have not yet been paid for."""
+    """A numbered frame whose pixels have not been converted yet, so that skipping it is cheap."""
 
     number: int
     time: float
@@ -46,9 +46,7 @@ class Moment:
         """The first frame that reaches this moment, if frames come at a steady rate."""
         if math.isinf(self.time):
             return self.frame
-        return math.ceil(
-            self.time * rate - min(_ROUNDING * rate, 0.5)
-        )  # fast cameras have frames closer than that
+        return math.ceil(self.time * rate - min(_ROUNDING * rate, 0.5))  # never round by over half a frame
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class Span:
         return type(self)(*(Moment(it.text, frame=it.index_at(rate)) for it in (self.start, self.end)))
 
     def select(self, raw_frames: Iterable[RawFrame[_Picture]], name: str) -> Iterator[RawFrame[_Picture]]:
-        """The shots in the span. There is at least one, or else an error."""
+        """Yield the frames in the span. Raises if there are none."""
         raw, started = None, False
         for raw in raw_frames:
             if self.end.reached(raw.number, raw.time):

@@ -79,10 +79,8 @@ def read_stack(path: Path) -> Stack | None:
                 log.warning("%s is damaged or cut short after page %d", path, len(pages))
     if len(pages) < 2:
         return None
-    axes = {
-        name: _stated(description, name)
-        for name in ("channels", "slices", "frames", "SizeC", "SizeZ", "SizeT")
-    }
+    names = "channels", "slices", "frames", "SizeC", "SizeZ", "SizeT"
+    axes = {name: _stated(description, name) for name in names}
     mixed = [f"{name}={size}" for name, size in axes.items() if size > 1]
     # OME also counts the colours within a page as channels, so check that the pages outnumber each axis.
     if len(mixed) > 1 and len(pages) > max(axes.values()):
@@ -130,9 +128,8 @@ class _Tiff:
     def fields(self, page: _Page, tags: set[int]) -> dict[int, _Field]:
         size = self._number(self._count, page.directory) * self._entry.size
         fields = {}
-        for tag, kind, length, data in self._entry.iter_unpack(
-            self._read(page.directory + self._count.size, size)
-        ):
+        entries = self._read(page.directory + self._count.size, size)
+        for tag, kind, length, data in self._entry.iter_unpack(entries):
             if tag in tags:
                 size = length * _SIZES[kind]
                 data = data[:size] if size <= len(data) else self._read(self._offset.unpack(data)[0], size)

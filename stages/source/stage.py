@@ -1,4 +1,4 @@
-"""The stage that begins every graph."""
+"""The source stage."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ from haartrack.values import Frame
 
 log = logging.getLogger(__name__)
 
-_POLL = 0.1  # seconds for which a wait may keep a run from hearing that it should stop
+_POLL = 0.1  # seconds that `step` waits for a frame, so that the run can notice a stop
 _LAST_READ = 0.5  # seconds to wait for a read under way, when closing
 _ALONE = Context()  # outside a run
 
@@ -51,20 +51,15 @@ class VideoSource:
         else:
             raise InputError("no video was given: the source needs a path or a stream")
 
-    @property
-    def live(self) -> bool:
-        """Whether frames go stale, so that a runner should not queue them."""
-        return self._prefetcher.is_live()
-
     def step(self) -> Frame | None:
-        """Raises BlockingIOError if the next frame is long in coming: ask again."""
+        """The next frame, or None at the end. Raises BlockingIOError if none is ready yet: call again."""
         frame = self._prefetcher.take(_POLL)
         if frame is None:
             if self._params.end is None:
                 self._keyframes.report_unused()
             return None
         self._given += 1
-        if self._params.rate:  # only now, as the relay needs a live stream's real pace
+        if self._params.rate:  # only here, since the prefetcher needs a live stream's real times
             frame = replace(frame, time=frame.index / self._params.rate)
         commands = self._keyframes.due(frame)
         return replace(frame, commands=commands) if commands else frame

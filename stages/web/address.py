@@ -40,7 +40,7 @@ class Address:
             return (
                 "This address is incomplete or from an earlier run. Open the one that haartrack last printed."
             )
-        if not self._is_mine(host):  # or any site could point a name of its own at this machine
+        if not self._is_mine(host):  # guards against DNS rebinding
             return "This viewer does not go by that host name. Its parameter `names` can add one."
         if origin is not None and origin.lower() not in (f"http://{host.lower()}", f"https://{host.lower()}"):
             return "Another site may not use this viewer."
@@ -69,6 +69,6 @@ def _bind(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        # `create_server` adds the address to the system's words, and only a lookup has a negative code.
+        # `create_server` appends the address to the message. Only a failed name lookup has a negative code.
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise InputError(f"cannot serve the page on {host}, port {port}: {cause}") from None

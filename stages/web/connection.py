@@ -1,4 +1,4 @@
-"""One open page: its orders come in, and the newest state goes out as fast as it can show it."""
+"""One open page: receive its commands, and send it the newest state as fast as it can show it."""
 
 import asyncio
 import math
@@ -51,7 +51,7 @@ class Connection:
             updates.cancel()
 
     async def close(self) -> None:
-        """Send the last state, even to a page that is behind."""
+        """Send the final state and close the socket, even if the page is behind."""
         with suppress(ConnectionError):
             await self._update(last=True)
             await self._socket.close()
@@ -102,7 +102,7 @@ class Connection:
             header["report"] = self._session.report()
         if snapshot and self._pictured != (snapshot.frame.step, self._layers):
             self._pictured = snapshot.frame.step, self._layers
-            # On the loop's own thread, so that pages share the result. OpenCV lets go of the GIL.
+            # Encode on the event loop's thread, so that pages share the result. OpenCV releases the GIL.
             header["picture"], jpeg = snapshot.describe(), snapshot.jpeg(self._layers)
         self._unshown += 1
         await self._socket.send_bytes(messages.pack_update(header, jpeg))

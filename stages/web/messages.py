@@ -76,8 +76,3 @@ def pack_update(header: dict[str, Any], jpeg: bytes = b"") -> bytes:
     # The standard library, because it takes the lone surrogates that a file's name may hold.
     text = json.dumps(header, default=float, separators=(",", ":")).encode()
     return len(text).to_bytes(4) + text + jpeg
-
-
-def unpack_update(data: bytes) -> tuple[dict[str, Any], bytes]:
-    end = 4 + int.from_bytes(data[:4])
-    return json.loads(data[4:end]), data[end:]

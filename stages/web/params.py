@@ -19,15 +19,15 @@ class WebParams:
     title: str = ""
     wait: bool = False  # stay on the first frame until a page starts the run
     pace: bool = True  # begin playing a file at its own rate; false begins flat out
-    inner_layers: bool = True  # false leaves out particles and features, and spares their transport
+    inner_layers: bool = True  # false leaves out particles and features, so they are not sent here
     keep: bool = True  # write the tracks to a new CSV file as the run goes
 
     # The command line sets these.
     attached: bool = False  # the run is another program's, so the page cannot end it
     backup: Path | None = None  # the file for `keep`; without it the viewer chooses a name
     folder: str | None = None  # where to leave the session, for serving once the run is over
-    # Under direct calls no launcher knows the stages' times. This gives them, from the steps done so far.
-    meter: Callable[[int], Sequence[StageStatus]] | None = None
+    # With the in-process runner, this gives the stages' times from the number of steps done so far.
+    stage_times: Callable[[int], Sequence[StageStatus]] | None = None
     warnings: Callable[[], list[str]] | None = None  # and this gives the run's latest warnings
 
     def __post_init__(self) -> None:
@@ -38,5 +38,5 @@ class WebParams:
 
     @property
     def reads(self) -> set[str]:
-        """The optional inputs worth wiring."""
+        """The optional inputs that the page's layers need."""
         return {"particles", "scores", "models"} if self.inner_layers else set()

@@ -56,7 +56,7 @@ class Snapshot:
             "time": frame.time,
             "total": frame.total,
             "live": frame.live,
-            "size": frame.image.shape[1::-1],
+            "size": frame.size,
             "targets": targets,
             "lacking": [layer for layer, lacks in lacking.items() if lacks],
         }

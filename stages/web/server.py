@@ -97,7 +97,7 @@ class Server:
         await runner.setup()
         site = web.SockSite(runner, listener)
         await site.start()
-        # Apart, so that pages still get updates while a measurement waits for a run that does not answer.
+        # Two tasks, so that pages still get updates while a measurement waits for a run that does not answer.
         tasks = asyncio.create_task(self._tick()), asyncio.create_task(self._keep_measuring())
         await self._stopping.wait()
         for task in tasks:

@@ -1,4 +1,4 @@
-"""All that the viewer knows of its run. It outlives the run, so that the results can still be fetched."""
+"""The viewer's state. It outlives the run, so that the results can still be downloaded."""
 
 import logging
 import pickle
@@ -28,7 +28,7 @@ class Phase(StrEnum):
     STARTING = "starting"  # no frame has come
     WAITING = "waiting"  # on the first frame, for boxes
     RUNNING = "running"
-    PAUSING = "pausing"  # the frame that the pause ends on is on its way
+    PAUSING = "pausing"  # a pause was requested, and its frame has not arrived yet
     PAUSED = "paused"  # on a preview, which is tracked again with any boxes that are drawn on it
     HELD = "held"  # paused by another program, on a frame that can take no more boxes
     FINISHING = "finishing"  # the viewer's stage has closed, and the command has yet to say how the run ended
@@ -43,7 +43,7 @@ _MOVING = (Phase.RUNNING, Phase.PAUSING)
 
 
 class Session:
-    """The stage's thread records, while the server's reads and steers. Both hold `lock` to change it."""
+    """Shared by the stage's thread and the server's thread. Both hold `lock` to change it."""
 
     def __init__(self, address: Address, folder: Path, params: WebParams, backup: Path | None) -> None:
         self.address = address
@@ -92,7 +92,7 @@ class Session:
 
     def measure(self, stages: Iterable[StageStatus], paused: bool) -> None:
         with self.lock:
-            for stage in stages:  # one that stands still keeps its last time
+            for stage in stages:  # a stage that did no step keeps its last time
                 last = self._stages.get(stage.name, stage)
                 self._stages[stage.name] = replace(stage, work_ms=stage.work_ms or last.work_ms)
             step = self.newest.frame.step if self.newest else None
@@ -120,7 +120,7 @@ class Session:
             }
 
     def report(self) -> dict[str, Any]:
-        """What changes slowly."""
+        """The slowly changing part of the state, which a page is sent less often."""
         with self.lock:
             missed = self._missed and f"This viewer missed {self._missed} frames, which downloads lack too."
             stages = [

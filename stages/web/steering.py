@@ -45,7 +45,7 @@ class Steering:
         return []
 
     def _commands(self, order: Editing) -> list[Command]:
-        """Try the edits here, where a refusal can reach the page."""
+        """Validate the edits here, so that an error can be shown on the page."""
         if not order.edits:
             return []
         newest = self._session.newest

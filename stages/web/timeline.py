@@ -18,7 +18,7 @@ _ABSENT = 255
 
 @dataclass
 class _Lane:
-    """For each bin the lowest score, in hundredths, and the worst state: a brief loss must stay in sight."""
+    """Each bin's lowest score, in hundredths, and worst state, so that a brief loss stays visible."""
 
     label: str = ""
     scores: Bytes = field(default_factory=lambda: np.full(BINS, _ABSENT, np.uint8))

@@ -19,7 +19,7 @@ _LAST_REQUESTS = 1.0  # seconds that a download under way gets, when the run end
 
 
 class WebViewer:
-    """Keep each step for the pages to fetch. Nothing that a page does or fails to do makes a step wait."""
+    """Keep each step for the pages to fetch. A slow or frozen page never delays the run."""
 
     def __init__(self, params: WebParams, send: Send | None = None) -> None:
         from haartrack.stages.web.server import Server  # aiohttp is an extra
@@ -45,7 +45,7 @@ class WebViewer:
         if params.wait:
             send(Playback.PREVIEW)
         invitation = "Draw a box" if params.wait else "Watch"
-        # Now, because a process that is killed later can say nothing.
+        # Print the path now, since a process that is killed later cannot.
         keeping = f"The tracks will be kept in {path}\n" if path else ""
         print(f"{invitation} at {address.url}\n{keeping}", end="", file=sys.stderr, flush=True)
 
@@ -68,8 +68,8 @@ class WebViewer:
         self._closing.close()
 
     def _measure(self) -> None:
-        if self._params.meter and self._params.warnings:
-            self._session.measure(self._params.meter(self._session.journal.steps), paused=False)
+        if self._params.stage_times and self._params.warnings:
+            self._session.measure(self._params.stage_times(self._session.journal.steps), paused=False)
             self._session.warnings = self._params.warnings()
         elif status := current_status():
             self._session.measure(status.stages, paused=status.state == "paused")

@@ -24,7 +24,7 @@ from support.screens import wait_for
 def test_every_process_that_greets_gets_the_last_steps_and_then_the_new_ones():
     with claim(None) as folder, sockets.open_context() as context:
         topology = Topology(load_graph(toys.GRAPH), 0, RunOptions(), folder, shared=False)
-        process = ChildProcess("integral", topology, context)
+        process = ChildProcess("integral", topology, None, False, context)
         links, (link,) = OutputLinks(process), (link for link in topology.links if link.sender == "integral")
 
         def send(step):
@@ -49,7 +49,7 @@ def test_what_is_sent_again_stays_intact_while_the_sender_runs_ahead():
     with claim(None) as folder, sockets.open_context() as context:
         topology = Topology(load_graph(toys.GRAPH), 0, RunOptions(), folder, shared=False)
         shm = SharedMemory(len(topology.outputs), readers=4)
-        process = ChildProcess("integral", topology, context, shm)
+        process = ChildProcess("integral", topology, shm, False, context)
         links, (link,) = OutputLinks(process), (link for link in topology.links if link.sender == "integral")
 
         def send(steps):

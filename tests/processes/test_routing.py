@@ -21,8 +21,8 @@ wishes = st.lists(
 
 
 @given(wishes, st.booleans())
-def test_each_value_arrives_once_from_a_stage_that_has_it(wanted, relayed):
-    routes = route(wanted, relayed)
+def test_each_value_arrives_once_from_a_stage_that_has_it(wanted, forwarding):
+    routes = route(wanted, forwarding)
     arrivals = [
         (Edge(edge.stage, edge.port, edge.delay + hop.delay), hop.receiver)
         for hop, payload in routes.items()
@@ -34,7 +34,7 @@ def test_each_value_arrives_once_from_a_stage_that_has_it(wanted, relayed):
     for hop, payload in routes.items():
         for edge in payload:
             own = (edge.stage, edge.delay) == (hop.sender, 0)
-            assert own or (relayed and (edge, hop.sender) in arrivals)
+            assert own or (forwarding and (edge, hop.sender) in arrivals)
 
 
 def test_the_default_pipeline_is_one_chain_with_two_ways_back(tmp_path):

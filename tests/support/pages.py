@@ -2,6 +2,7 @@
 
 import asyncio
 import http.client
+import json
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
@@ -9,7 +10,6 @@ import aiohttp
 import psutil
 from playwright.sync_api import expect
 
-from haartrack.stages.web.messages import unpack_update
 from haartrack.tools.dev.browser import frame_shown, printed_address
 from support import runs
 
@@ -91,3 +91,8 @@ class Client:
     def close(self):
         self._runner.run(self._session.close())
         self._runner.close()
+
+
+def unpack_update(data):
+    end = 4 + int.from_bytes(data[:4])
+    return json.loads(data[4:end]), data[end:]

@@ -1,7 +1,7 @@
 """A tracker for the got10k toolkit's experiments."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import got10k.trackers
 import numpy as np
 
 from haartrack.api.tracker import MultiTracker, as_box
+from haartrack.graph.plan import GraphName, Settings
 from haartrack.values import Bytes, Command, Doubles
 
 
@@ -19,9 +20,9 @@ class Got10kTracker(got10k.trackers.Tracker):  # type: ignore[misc]
 
     def __init__(
         self,
-        pipeline: str | os.PathLike[str] = "default",
+        pipeline: GraphName = "default",
         seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
+        settings: Settings = None,
         name: str | None = None,
     ) -> None:
         # The toolkit skips whatever it has results for, so each configuration needs a name of its own.

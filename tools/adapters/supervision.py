@@ -1,14 +1,11 @@
 """`supervision.Detections` in and out."""
 
-import os
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from supervision import Detections
 from supervision.config import CLASS_NAME_DATA_FIELD
 
 from haartrack.api.tracker import MultiTracker
+from haartrack.graph.plan import GraphName, Settings
 from haartrack.values import Box, Bytes, Command, PerTarget, Track
 
 # The id of every detection that a tracker has not confirmed yet. Such an object comes again in the next
@@ -38,12 +35,7 @@ def to_detections(tracks: PerTarget[Track], classes: PerTarget[int] | None = Non
 class DetectionsTracker:
     """Follow what a detector found, keeping each target's class. Takes `haartrack.Tracker`'s arguments."""
 
-    def __init__(
-        self,
-        pipeline: str | os.PathLike[str] = "default",
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, pipeline: GraphName = "default", seed: int = 0, settings: Settings = None) -> None:
         self._tracker = MultiTracker(pipeline, seed, settings)
         self._classes: PerTarget[int] = {}
         self._names: PerTarget[str] = {}

@@ -63,7 +63,7 @@ class _Sequence:
 
 
 def _box(region: Any) -> Box:
-    """The client turns polygons and masks into rectangles. A special region has no place."""
+    """The client turns polygons and masks into rectangles. A "special" region has no position."""
     return Box(*region.bounds()) if region.type == trax.Region.RECTANGLE else _EMPTY
 
 

@@ -1,4 +1,7 @@
-"""Track many videos, each as one task on a Dask cluster."""
+"""Track many videos, each as one task on a Dask cluster.
+
+`running` sends the videos of a `manifest` to `clusters` as `jobs`, and stores the results in `outputs`.
+"""
 
 from haartrack.tools.batch.clusters import cluster
 from haartrack.tools.batch.jobs import Method

@@ -1,4 +1,4 @@
-"""One video's work, as a worker does it."""
+"""The task that a Dask worker runs for one video."""
 
 import copy
 import logging
@@ -25,7 +25,7 @@ _collector: ContextVar[logging.Handler | None] = ContextVar("collector", default
 
 @dataclass(frozen=True)
 class Method:
-    """What all the videos of a batch share."""
+    """The graph, seed and output format that all the videos of a batch share."""
 
     plan: Plan
     seed: int = 0
@@ -36,7 +36,7 @@ class Method:
             raise InputError(f"there is no format {self.format!r}; {suggest(self.format, FORMATS)}")
 
     def graph(self, video: Video | None = None) -> Graph:
-        """Without the graph file's own sinks, whose fixed paths every video would write to."""
+        """The graph for a video, without the file's sinks: every video would write to their fixed paths."""
         plan = copy.deepcopy(self.plan)
         if video is not None:
             # One thread decodes: the other cores have videos of their own.
@@ -54,10 +54,7 @@ class Tracked:
 def track_video(video: Video, method: Method) -> Tracked:
     """The table travels back to the client, so a worker that dies leaves nothing half written."""
     # Dask clears its own folder after a worker that was killed.
-    with (
-        tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch,
-        _warnings() as records,
-    ):
+    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch, _warnings() as records:
         path, frames = Path(scratch, "tracks"), 0
         with (
             closing(TableSink(TableParams(path, method.format))) as sink,
@@ -72,9 +69,9 @@ def track_video(video: Video, method: Method) -> Tracked:
 
 @contextmanager
 def _warnings() -> Iterator[list[logging.LogRecord]]:
-    """What is logged about one video, such as that it is cut short: nobody reads a worker's log.
+    """Collect the warnings about one video, such as that it is cut short, to return them to the client.
 
-    A worker may track several videos at once, so each has a context of its own.
+    A worker may track several videos at once, so a context variable tells their records apart.
     """
     handler = BufferingHandler(_MAX_WARNINGS + 1)
     handler.setLevel(logging.WARNING)

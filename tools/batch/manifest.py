@@ -53,7 +53,7 @@ def _source(row: Row, folder: Path) -> Path:
 
 
 def _name(row: Row, source: Path, folder: Path) -> str:
-    """The one given, or the source's path from the manifest: adding a row never renames another's output."""
+    """The output's name: as given, or else the source's path relative to the manifest."""
     if given := row.text("name"):
         name = PurePosixPath(given.replace("\\", "/"))
         if name.is_absolute() or ":" in given or not name.parts or any(part[0] == "." for part in name.parts):

@@ -41,7 +41,7 @@ def batch_inputs(videos: Iterable[Video], graph: Graph) -> dict[Hashable, Path]:
 
 
 class Output:
-    """One video's table: whole under its name, or not there."""
+    """One video's table and its receipt. The table is written atomically."""
 
     def __init__(self, folder: Path, video: Video, method: Method, graph: Graph) -> None:
         name = video.name + FORMATS[method.format].suffix
@@ -53,7 +53,7 @@ class Output:
         self._heading = f"version {_VERSION}\n{hashlib.sha256(ascii(causes).encode()).hexdigest()}\n".encode()
 
     def check_spares(self, inputs: Mapping[Hashable, Path]) -> None:
-        """A receipt does not make a table safe to replace: it may now be read as keyframes, for example."""
+        """Refuse to replace an input. A table that a batch wrote may now be one, such as keyframes."""
         for path in self.path, self._receipt:
             if taken := inputs.get(file_identity(path)):
                 raise InputError(f"the output {path} would overwrite the input {taken}")
@@ -77,22 +77,20 @@ class Output:
             raise InputError(f"{self._receipt} is damaged; delete {self.path} to track again") from None
 
     def write(self, table: bytes, warnings: Sequence[str]) -> None:
-        """Wherever this is cut off, no table stands beside another job's receipt."""
+        """Write in such an order that an interruption never leaves a table beside another job's receipt."""
         with writing(self.path):
             for path in self.path, self._receipt:
                 path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._receipt.parent) as scratch:
-                new_table, new_receipt = (
-                    _save(Path(scratch, "t"), table),
-                    _save(Path(scratch, "r"), self._heading + f"{json.dumps(warnings)}\n".encode()),
-                )
+                new_table = _save(Path(scratch, "t"), table)
+                new_receipt = _save(Path(scratch, "r"), self._heading + f"{json.dumps(warnings)}\n".encode())
                 self.path.unlink(missing_ok=True)
                 new_receipt.replace(self._receipt)
                 new_table.replace(self.path)
 
 
 def _stages(graph: Graph) -> list[object]:
-    """All that decides what the stages do, down to the state of any file that they read, such as a model."""
+    """What affects the results: classes, wiring, parameters, and the state of files such as a model."""
     found: list[object] = []
     for node in graph.nodes.values():
         values = field_values(node.params).values()

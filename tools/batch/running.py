@@ -1,4 +1,4 @@
-"""Hand a manifest's videos to a cluster and file what comes back."""
+"""Submit a manifest's videos to a cluster, and store the results."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError

@@ -26,9 +26,9 @@ _MAY_HOLD_SECRET = re.compile(r":.*@|://.*(\?|pass|pwd)|\.options=", re.IGNORECA
 def main() -> NoReturn:
     """Set the process up, and run the command that its arguments name."""
     _hide_secrets()
-    # The work is many small calls, spread over processes: thread pools only get in each other's way.
+    # The work is many small calls spread over processes, which thread pools would only slow down.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
-    # Importing numba makes many objects that all stay. The collector need not look them over, now or at exit.
+    # Importing numba makes many permanent objects. Keep the garbage collector from scanning them often.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     system.keep_freed_memory()
@@ -43,7 +43,7 @@ def main() -> NoReturn:
 
 
 def _hide_secrets() -> None:
-    """Every user of a machine can read a process's command line. This runs before the slow imports."""
+    """Mask passwords in the command line, which every user can read. Call this before the slow imports."""
     shown = ["***" if _MAY_HOLD_SECRET.search(argument) else argument for argument in sys.argv[1:]]
     if shown != sys.argv[1:]:
         from setproctitle import setproctitle

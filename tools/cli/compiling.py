@@ -8,6 +8,6 @@ COMPILING = "Compiling the kernels for this machine. It happens once."
 
 
 def ready_kernels() -> None:
-    """Those of every graph that has been loaded."""
+    """Compile or load the kernels of every graph that has been loaded."""
     with ending_at_once():
         load_kernels(lambda: say(COMPILING))

@@ -20,7 +20,7 @@ class Exit(IntEnum):
 
 
 def explain(error: Exception) -> str:
-    """One line, whatever a file's name or a stage's message holds."""
+    """The error as one printable line, with passwords masked."""
     message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
     if found := re.search(r"\blib(GL|glib|gthread)[-.\d]*\.so[.\d]*(?=: )", message):
         return _NO_GUI_LIBRARIES.format(library=found[0])

@@ -16,13 +16,13 @@ _CLEAR_LINE = b"\r\x1b[K"  # the progress bar's
 
 @contextmanager
 def ending_at_once() -> Iterator[None]:
-    """For compiling: nothing needs closing yet, and LLVM's callbacks would swallow a KeyboardInterrupt."""
+    """Let Ctrl+C kill the process while it compiles, where LLVM's callbacks would swallow the exception."""
     with _handling(signal.SIGINT, signal.SIG_DFL):
         yield
 
 
 class Stopper:
-    """The first signal ends the run as if the video had ended. A second does not wait, nor does a stall."""
+    """The first signal ends a run cleanly. A second signal, or a stalled stage, then aborts it."""
 
     def __init__(self, requests: SimpleQueue[Request]) -> None:
         self.signal: int | None = None  # the first
@@ -40,7 +40,7 @@ class Stopper:
             yield
 
     def on_stall(self, stage: str) -> None:
-        """From another thread: only a signal can wake a stage that is blocked in this process."""
+        """Called from another thread. Only a signal can interrupt a stage that is blocked in this process."""
         if self.signal is not None and self.stalled is None:
             self.stalled = stage
             os.kill(os.getpid(), signal.SIGINT)

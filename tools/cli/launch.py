@@ -1,4 +1,4 @@
-"""Take a plan through a whole run: the checks, the first boxes, either runner, and the summary."""
+"""Run a graph for a command: check it, get the first boxes, call either runner, and print the summary."""
 
 import sys
 from contextlib import closing
@@ -40,7 +40,7 @@ def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = 
 def _run(graph: Graph, seed: int, options: RunOptions | None, profile: bool) -> None:
     paths = output_files(graph)
     requests: SimpleQueue[Request] = SimpleQueue()
-    # Rows that are printed to the terminal would run through the bar.
+    # Rows that are printed to the terminal would garble the progress bar.
     counter = FrameCounter(bar=not (any(map(is_stdout, paths)) and sys.stdout.isatty()))
     stopper = Stopper(requests)
     try:

@@ -1,4 +1,4 @@
-"""Where a run's time went."""
+"""Measure and print the time that each stage takes, for `--profile`."""
 
 import time
 from collections.abc import Mapping
@@ -35,7 +35,7 @@ class _TimedStage:
 
 
 def timed(graph: Graph) -> tuple[Graph, dict[str, float]]:
-    """For direct calls: the graph with a clock on every stage, and the seconds that those add to."""
+    """For the in-process runner: the graph with every stage timed, and the dict of their total seconds."""
     if isinstance(graph.source, _TimedNode):
         return graph, graph.source.work
     work = dict.fromkeys(graph.nodes, 0.0)

@@ -14,7 +14,7 @@ def say(text: str) -> None:
 
 class _Bar:
     def __init__(self) -> None:
-        from rich.console import Console  # only a terminal's user waits for these
+        from rich.console import Console  # slow imports, needed only on a terminal
         from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
         self._progress = Progress(

@@ -59,13 +59,13 @@ def _with_boxes(image: Bytes, boxes: list[Box]) -> Bytes:
 
 
 def settle_targets(graph: Graph, named: bool) -> Graph:
-    """The graph with boxes to track. A user's own source is left to itself."""
+    """Return the graph with boxes to track, asking the user if need be. A custom source is not checked."""
     params = graph.source.params
     if not isinstance(params, SourceParams) or graph.source.host:
         return graph
     if params.path is None and params.stream is None:
         raise InputError("no video was given: haartrack run SOURCE --box X,Y,W,H")
-    # Looking would use up a pipe, and cost a stream a second connection.
+    # Reading the first frame would consume a pipe, and would need a second connection to a stream.
     piped = params.path is not None and is_pipe(params.path)
     # Boxes may come later from the web page, or from `control` if the run is named and reads a stream.
     if params.boxes or params.keyframes or "web" in graph.nodes or (named and params.stream):

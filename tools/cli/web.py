@@ -1,4 +1,4 @@
-"""What `--web` adds to a command: a title and a graph for the page, and serving it on after the run."""
+"""What `--web` adds to a command: it configures the viewer, and keeps serving the page after the run."""
 
 import logging
 import signal
@@ -28,14 +28,14 @@ from haartrack.tools.cli.profile import timed
 from haartrack.tools.cli.progress import say
 
 _PATIENCE = 5.0  # seconds without a page, which is long enough for a reload
-_RECONNECTING = 2.0  # seconds that pages get to hear why the command is quitting
+_RECONNECTING = 2.0  # seconds that pages get to reconnect and learn why the command is quitting
 _LAST_DOWNLOADS = 60.0  # seconds
 _WARNINGS_KEPT = 10
 
 
 @contextmanager
 def with_page(graph: Graph, direct: bool) -> Iterator[Graph]:
-    """The graph with its web viewer, if it has one, told about the run."""
+    """Yield the graph with its web viewer, if it has one, configured for this run."""
     node = next((it for it in graph.nodes.values() if isinstance(it.params, WebParams) and not it.host), None)
     if node is None:
         yield graph
@@ -52,13 +52,13 @@ def with_page(graph: Graph, direct: bool) -> Iterator[Graph]:
     with _RecentWarnings() as warnings, _serving_on(warnings, Phase.INTERRUPTED) as folder:
         if direct:
             graph, work = timed(graph)
-            params = replace(params, meter=_Meter(graph, work), warnings=warnings.texts)
+            params = replace(params, stage_times=_StageTimer(graph, work), warnings=warnings.texts)
         yield graph.with_nodes(replace(graph.nodes[node.name], params=replace(params, folder=folder)))
 
 
 @contextmanager
 def with_attached_page(plan: Plan, run: str) -> Iterator[None]:
-    """The same for sinks that attach to a run, whose pace they leave as it is."""
+    """Like `with_page`, for sinks that attach to a run. The page does not change the run's pace."""
     if "web" not in plan.stages:
         yield
         return
@@ -133,9 +133,8 @@ def _serve(folder: Path, outcome: Phase, warnings: list[str], failure: str = "")
         with suppress(KeyboardInterrupt):  # a second one does not wait for downloads
             if outcome in (Phase.ENDED, Phase.FAILED):
                 cause = f"Failed: {failure}\n" if failure else ""
-                say(
-                    f"{cause}The results are still at {session.address.url}\nClose the page, or press Ctrl+C."
-                )
+                say(f"{cause}The results are still at {session.address.url}")
+                say("Close the page, or press Ctrl+C.")
                 while server.seconds_unwatched < _PATIENCE and not server.dismissed.wait(0.2):
                     pass
             else:
@@ -145,8 +144,8 @@ def _serve(folder: Path, outcome: Phase, warnings: list[str], failure: str = "")
         server.stop()
 
 
-class _Meter:
-    """Under direct calls: each stage's time for a step, since the last reading."""
+class _StageTimer:
+    """For the in-process runner: each stage's mean time for a step, since the last call."""
 
     def __init__(self, graph: Graph, work: Mapping[str, float]) -> None:
         self._graph, self._work = graph, work

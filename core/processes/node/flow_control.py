@@ -1,4 +1,4 @@
-"""Flow control. The source is read only when there is room, so no queue in a run can grow."""
+"""Flow control. The source is read only while few steps are in flight, so no queue in a run can grow."""
 
 import time
 from collections import deque
@@ -13,18 +13,18 @@ from haartrack.processes.wire.messages import Ask, BeginReading, StepDone, Subsc
 from haartrack.processes.wire.step_messages import StepHeader
 from haartrack.values import Frame, Playback, Request
 
-# The launcher and the publisher only pass news on, so they fall this far behind only if starved or stopped.
+# Steps that the launcher or the publisher may lag. They do little work, so rarely get that far behind.
 _OBSERVER_WINDOW = 64
 
 
 class FlowControl(SimpleQueue[Request]):
-    """The source's mailbox. `FrameFeed` takes it for its queue of requests, and waits on it while paused."""
+    """Receives acknowledgements and requests for the source. It is also `FrameFeed`'s request queue."""
 
     def __init__(self, process: ChildProcess) -> None:
         topology = process.topology
         last = [name for name in topology.awaited if name != process.name]
         lossy = [name for name in last if topology.graph.nodes[name].lossy]
-        # The steps that each has been given and has not finished.
+        # For each process that acknowledges steps, those that it has been sent and has not finished.
         self._awaited: dict[str, deque[int]] = {name: deque() for name in [*last, LAUNCHER, PUBLISHER]}
         self._lossy = lossy
         self._lossless = [self._awaited[name] for name in last if name not in lossy]
@@ -44,12 +44,12 @@ class FlowControl(SimpleQueue[Request]):
         return super().get()
 
     def poll(self) -> None:
-        """Take in requests while the source has no frame."""
+        """Handle pending messages while the source has no frame."""
         self._catch_up()
         self._process.idle()
 
     def admit(self, frame: Frame) -> StepHeader:
-        """Decide who gets the frame's step."""
+        """Count the frame's step as in flight, and decide which lossy sinks and subscribers get it."""
         skipped = [name for name in self._lossy if len(self._awaited[name]) > WINDOW]
         subscribed = self._subscribed if len(self._awaited[PUBLISHER]) < _OBSERVER_WINDOW else []
         for name, steps in self._awaited.items():

@@ -1,4 +1,4 @@
-"""The receiving ends of a stage's links."""
+"""Receive and decode the inputs of a stage."""
 
 import sys
 from time import monotonic
@@ -29,11 +29,11 @@ class _Receiver:
     def __init__(
         self, process: ChildProcess, link: Link, values: dict[str, Any], encoded: dict[str, EncodedValue]
     ) -> None:
-        """It keeps its own entries of `values` and `parcels` up to date."""
+        """The receiving end of one link. It updates that link's entries in `values` and `encoded`."""
         topology, graph, shm = process.topology, process.topology.graph, process.shm
         replaceable = topology.is_replaceable(graph.nodes[process.name])
         self.delay = link.delay
-        self.step = link.delay - 1  # the receiver's step that its entries are for
+        self.step = link.delay - 1  # the receiving stage's step that the current values are for
         self._process, self._values, self._encoded = process, values, encoded
         self._keys = [edge.key for edge in link.arriving]
         self._decoders = {}
@@ -44,7 +44,7 @@ class _Receiver:
                 shared = (shm.unleased if replaceable else Reader(shm, reader).lease) if shm else None
                 self._decoders[edge.key] = edge_decoder(port.annotation, shared)
                 values[edge.key] = port.empty()
-        if replaceable:  # it announces itself on each new connection
+        if replaceable:  # probe_router tells the sender of each new connection, so that it replays
             self._socket = process.connect(zmq.DEALER, link.socket, immediate=1, probe_router=1)
         else:
             self._socket = process.bind(zmq.PULL, link.socket)
@@ -58,7 +58,7 @@ class _Receiver:
             self.step = _NEVER
             return
         header, payload = decode_step(data)
-        # A replaced sender repeats steps. To open one again would free slots that have since been reused.
+        # A restarted sender repeats steps. Decoding one again would free slots that have since been reused.
         if (step := header.step + self.delay) > self.step:
             self.header, self.step = header, step
             self._encoded.update(zip(self._keys, payload, strict=True))
@@ -71,19 +71,19 @@ class InputLinks:
 
     def __init__(self, process: ChildProcess) -> None:
         self.values: dict[str, Any] = {}  # the stage's own inputs, by key
-        self.encoded: dict[str, EncodedValue] = {}  # all that came, to pass on
+        self.encoded: dict[str, EncodedValue] = {}  # everything received, for forwarding
         order = list(process.topology.graph.nodes)
         links = [link for link in process.topology.links if link.receiver == process.name]
-        # The link that speaks last is waited on first, so that the process wakes once a step.
+        # Wait first on the link that delivers last, so that the process wakes only once for each step.
         links.sort(key=lambda link: (link.sender == order[0], link.delay, -order.index(link.sender)))
         self._receivers = [_Receiver(process, link, self.values, self.encoded) for link in links]
         self._current = next(receiver for receiver in self._receivers if not receiver.delay)
         self._step = -1
 
     def gather(self) -> StepHeader | None:
-        """Move on to the next step that every link has. Returns None at the end.
+        """Wait for the next step that every link has. Returns None at the end.
 
-        That is the very next one, except for a lossy sink and for a process that has replaced another.
+        Steps are skipped only by a lossy sink, and by a process that replaces a dead one.
         """
         self._step += 1
         for receiver in self._receivers:
@@ -91,7 +91,7 @@ class InputLinks:
                 receiver.advance()
             if receiver.step == _NEVER:
                 return None
-            if receiver.step > self._step and receiver.step >= receiver.delay:  # not just empty as yet
+            if receiver.step > self._step and receiver.step >= receiver.delay:  # the link skipped this step
                 self._step = receiver.step - 1
                 return self.gather()
         return self._current.header

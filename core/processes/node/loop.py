@@ -1,4 +1,4 @@
-"""The loop of a stage's process."""
+"""The main loop of a stage's process: receive the inputs, run the stage, send the outputs."""
 
 import sys
 import time
@@ -26,10 +26,12 @@ Delegate: TypeAlias = Callable[[ChildProcess], Work] | None
 """Makes the `Work` that hands a stage's steps to other processes. None runs the stage in this one."""
 
 _PERIOD = 0.02  # seconds
-_MAX_BATCH = 16  # steps; the source waits if the launcher is much further behind
+_MAX_BATCH = 16  # steps; flow control stops the source if the launcher lags much more
 
 
 class _ProgressReporter:
+    """Tells the launcher which steps have been tracked, in batches when they come fast."""
+
     def __init__(self, process: ChildProcess) -> None:
         self._process = process
         self._steps: list[Progress] = []
@@ -38,11 +40,8 @@ class _ProgressReporter:
 
     def add(self, header: StepHeader, tracks: PerTarget[Track]) -> None:
         lost = [track.state for track in tracks.values()].count(State.LOST)
-        self._steps.append(
-            Progress(
-                header.step, header.frame, header.total, len(tracks), lost, header.preview, header.revised
-            )
-        )
+        flags = header.preview, header.revised
+        self._steps.append(Progress(header.step, header.frame, header.total, len(tracks), lost, *flags))
         if len(self._steps) == _MAX_BATCH or time.monotonic() > self._due:
             self.send()
 
@@ -70,7 +69,7 @@ def serve_stage(process: ChildProcess, delegate: Delegate) -> None:
             if flow_control:
                 flow_control.send(encode(StepDone(node.name, header.step)))
             _count(process, header, began, worked)
-            if node.lossy and process.shutting_down:  # it would rather close its file than catch up
+            if node.lossy and process.shutting_down:  # close its file now, and skip the steps still queued
                 return
 
 
@@ -79,7 +78,7 @@ def serve_source(process: ChildProcess, delegate: Delegate) -> None:
         sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing points it at the null device)
     frames = str(process.topology.graph.frames)
     flow_control, links = FlowControl(process), OutputLinks(process)
-    reading = 0.0  # seconds; the feed may then hold the frame through a pause
+    reading = 0.0  # seconds that the last read took, not counting any pause after it
 
     def read() -> Frame | None:
         nonlocal reading
@@ -100,9 +99,7 @@ def serve_source(process: ChildProcess, delegate: Delegate) -> None:
                 return
             header = flow_control.admit(frame)
             if frame.commands or frame.step == 0:
-                process.notify_launcher(
-                    TargetsChanged(frame.labels, (frame.image.shape[1], frame.image.shape[0]))
-                )
+                process.notify_launcher(TargetsChanged(frame.labels, frame.size))
             links.send(header, {frames: frame}, {})
             began = header.sent_at - reading
             process.times.waiting += max(began - waited, 0)
@@ -113,13 +110,10 @@ def serve_source(process: ChildProcess, delegate: Delegate) -> None:
 def _built_stage(
     process: ChildProcess, delegate: Delegate, links: OutputLinks, allocate: Allocator = private_bytes
 ) -> Iterator[Work]:
-    """Build the stage. However it ends, those that read it finish the steps that they have."""
+    """Build the stage, and close it afterwards. Even if it fails, later stages finish the steps they have."""
     node = process.topology.graph.nodes[process.name]
-    work = (
-        delegate(process)
-        if delegate
-        else LocalWork([StageCall.of(node)], process.topology.seed, process.ask, allocate)
-    )
+    seed = process.topology.seed
+    work = delegate(process) if delegate else LocalWork([StageCall.of(node)], seed, process.ask, allocate)
     process.notify_launcher(SetupComplete(node.name))
     with process.reporting_failure():
         yield work

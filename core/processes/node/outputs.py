@@ -1,4 +1,4 @@
-"""The sending ends of a stage's links."""
+"""Encode and send the outputs of a stage."""
 
 from collections import deque
 from typing import Any
@@ -17,12 +17,12 @@ from haartrack.stage import Allocator, private_bytes
 
 
 class _Packer:
-    """Makes the parcels of one output. Each is encoded once, however many stages read it."""
+    """Encodes the values of one output port, once each, however many stages read them."""
 
     def __init__(self, process: ChildProcess, edge: Edge) -> None:
         topology, self._name = process.topology, str(edge)
         self._readers = [(stage, number) for (stage, _), number in topology.readers[str(edge)].items()]
-        # Slots that a dead process marked and never sent cannot be told from those still being read.
+        # After a restart, slots that the dead process marked but never sent look held, so use none.
         shm = None if process.restarted else process.shm
         self._writer = Writer(shm, topology.outputs.index(edge)) if shm else None
         self._encode = edge_encoder(self._writer.place if self._writer else None)
@@ -47,9 +47,10 @@ class _Sender:
 
 
 class _ReplayingSender:
-    """Keeps a link's last messages, and sends them again to each process that takes up its other end.
+    """Sends to a stage that may be restarted, and replays the last few messages to each new process.
 
-    That process holds no slot of the arena itself: they are freed from here, once it must be done with them.
+    Such a receiver holds no lease on shared memory. This class frees its slots, once flow control guarantees
+    that the receiver has finished with them.
     """
 
     def __init__(self, process: ChildProcess, link: Link) -> None:
@@ -60,7 +61,7 @@ class _ReplayingSender:
         self._shm = process.shm
         self._readers = [topology.reader_of(edge, link.receiver) for edge in link.arriving]
         self._socket = process.bind(zmq.ROUTER, link.socket, router_mandatory=1)
-        # A greeting may be read after that of the process that replaced its sender, so all are served.
+        # A dead process's connection may be seen after its replacement's, so every peer is sent to.
         self._peers: list[bytes] = []
         process.idle_callbacks.append(self._accept_peers)
 
@@ -91,19 +92,19 @@ class _ReplayingSender:
         for peer, _ in sockets.arrived(self._socket):
             if all(self._try_send(peer, data) for data in self._history):
                 self._peers.append(peer)
-            if self._history:  # new steps may be sent while it still reads the oldest
+            if self._history:  # it may still be reading the replay, so hold slots longer
                 self._free_after = 2 * self._kept
 
 
 class OutputLinks:
-    """Sends a stage's outputs, and passes on what it carries for others."""
+    """Sends a stage's outputs, and forwards the values that later stages need."""
 
     def __init__(self, process: ChildProcess) -> None:
         topology, nodes = process.topology, process.topology.graph.nodes
         self._packers = {str(e): _Packer(process, e) for e in topology.outputs if e.stage == process.name}
         self._read = [edge for edge in self._packers if topology.readers[edge]]
         links = [link for link in topology.links if link.sender == process.name]
-        # The stage that can start soonest is served first.
+        # Send first to the stage that can start soonest.
         links.sort(key=lambda link: (nodes[link.receiver].is_sink, link.delay))
         self._senders: list[tuple[str, list[str], _Sender | _ReplayingSender]] = []
         for link in links:
@@ -114,11 +115,11 @@ class OutputLinks:
         self._last: StepHeader | None = None
 
     def allocator(self, edge: Edge) -> Allocator:
-        """Memory from which that output is sent without a copy."""
+        """Allocates arrays that this output can send without a copy."""
         return self._packers[str(edge)].allocate
 
     def send(self, header: StepHeader, outputs: dict[str, Any], encoded: dict[str, EncodedValue]) -> None:
-        """`outputs` are by `stage.port`. Their parcels join those that came in."""
+        """Encode `outputs`, keyed by `stage.port`, into `encoded`, and send each link its part of that."""
         self._last = header
         subscribed = [edge for edge in header.subscribed if edge in outputs]
         for edge in {*self._read, *subscribed} if subscribed else self._read:

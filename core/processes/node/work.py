@@ -1,4 +1,4 @@
-"""A stage's work on one step, wherever it is done."""
+"""How a stage's step is computed: here (`LocalWork`), by a worker pool, or on another host."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -9,7 +9,7 @@ from haartrack.stage import Allocator, Send, private_bytes
 
 class Work(Protocol):
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Turn inputs, by key, into outputs, by `stage.port`. A live source with no frame yet has none."""
+        """Turn inputs, by key, into outputs, by `stage.port`. Empty if a live source has no frame yet."""
 
     def close(self) -> None: ...
 

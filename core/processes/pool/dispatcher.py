@@ -1,4 +1,4 @@
-"""A divisible stage's process when it has workers: shares each step out, and has lost work done again."""
+"""The process of a pooled stage: it sends each worker a share of the step, and resends late or lost jobs."""
 
 import logging
 import math
@@ -16,27 +16,15 @@ from haartrack.processes.pool import shares
 from haartrack.processes.pool.load_balancer import LoadBalancer, WorkerState
 from haartrack.processes.pool.worker import POOL_READER
 from haartrack.processes.reports import WorkerStatus
-from haartrack.processes.wire import sockets
+from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import WireError, convert
-from haartrack.processes.wire.messages import (
-    Failure,
-    Job,
-    KillProcess,
-    Left,
-    Message,
-    Ready,
-    Result,
-    decode,
-    encode,
-)
+from haartrack.processes.wire.messages import Failure, Message, Result, decode, encode
 from haartrack.processes.wire.shared_memory import Reader
 from haartrack.values import PerTarget
 
 log = logging.getLogger(__name__)
 
-_STUCK = (
-    10.0  # seconds that a local worker may be overdue with rows that another has done, before it is replaced
-)
+_STUCK = 10.0  # seconds overdue, after which a local worker is restarted
 
 Route: TypeAlias = tuple[bytes, ...]
 """A local worker's identity, or the gateway's and then a remote worker's."""
@@ -85,7 +73,7 @@ class PooledWork:
         self._socket = process.bind(zmq.ROUTER, topology.jobs_socket(node.name))
         self._shared = Reader(process.shm, POOL_READER).lease if process.shm else None
         self._balancer: LoadBalancer[_Worker] = LoadBalancer()
-        self._numbers = count(time.monotonic_ns())  # unlike those of any process that this one replaces
+        self._numbers = count(time.monotonic_ns())  # job numbers must differ from those before a restart
         process.idle_callbacks.append(self._collect)
         process.workers = self._statuses
         while sum(not worker.remote for worker in self._balancer.workers) < node.workers:
@@ -141,7 +129,7 @@ class PooledWork:
         shm = None if worker.remote else self._process.shm
         worker.task, worker.job, worker.sent = task, next(self._numbers), time.monotonic()
         task.due = worker.begin(task.rows, worker.sent)
-        data = encode(Job(worker.job, carried), shm.locate if shm else None)
+        data = encode(messages.Job(worker.job, carried), shm.locate if shm else None)
         worker.sent_bytes += len(data)
         self._socket.send_multipart([*worker.route, data], copy=False)
 
@@ -179,25 +167,25 @@ class PooledWork:
         for worker in self._balancer.workers:
             task, due = worker.task, worker.due
             if not worker.remote and task and task.over and due and time.monotonic() > due + _STUCK:
-                self._process.notify_launcher(KillProcess(worker.name))
+                self._process.notify_launcher(messages.KillProcess(worker.name))
                 worker.due = math.inf
                 worker.standby = True
 
     def _handle(self, route: Route, worker: _Worker | None, message: Message) -> None:
         match message:
-            case Ready(name) if worker is None:
+            case messages.Ready(name) if worker is None:
                 remote = len(route) > 1
                 for old in [w for w in self._balancer.workers if w.name == name and not (remote or w.remote)]:
                     self._drop(old)
                 self._balancer.workers.append(_Worker(name, remote, standby=remote, route=route))
-            case Left() if worker:
+            case messages.Left() if worker:
                 self._drop(worker)
-            case Result(job) | Failure(job=job) if worker and worker.task and job == worker.job:
+            case Result() | Failure() if worker and worker.task and message.job == worker.job:
                 self._finish(worker, worker.task, message)
 
     def _finish(self, worker: _Worker, task: _Task, message: Result | Failure) -> None:
         seconds = time.monotonic() - worker.sent
-        if task.over:  # it may have waited unread, so its time says only that the worker was slow
+        if task.over:  # the reply may have waited unread, so its time is not a measurement
             worker.speed *= 0.9
         elif isinstance(message, Failure):
             raise message.error()
@@ -215,7 +203,7 @@ class PooledWork:
         return outputs
 
     def _exclude(self, worker: _Worker, error: HaartrackError) -> None:
-        """A remote worker's fault may be its host's, so the run goes on if it has another."""
+        """Stop using a faulty remote worker, if there is another. Any other worker's fault fails the run."""
         if not worker.remote or all(
             other.excluded for other in self._balancer.workers if other is not worker
         ):

@@ -1,9 +1,9 @@
-"""Who gets how many rows. No sockets here, and no clock.
+"""Decide how many rows of a step each worker gets. This module has no sockets and reads no clock.
 
-A worker's speed is rows over the whole round trip of its jobs, so distance counts as slowness, and shares in
-proportion to speed settle where all finish together. A remote worker starts on the bench. There it gets
-trials, copies of rows that nobody waits for, and it is given a share only once a trial comes back before the
-step is done. It returns to the bench when it is late or its share saves too little.
+A worker's speed is measured over the whole round trip of its jobs, network included. Shares in proportion to
+speed make all workers finish together. A remote worker starts on standby, where it gets only trial jobs:
+copies of rows that the step does not wait for. It becomes active once a trial returns before the step is
+done, and goes back to standby if it is late or its share saves too little time.
 """
 
 import math
@@ -28,12 +28,12 @@ class WorkerState:
     speed: float = 0.0  # rows a second; 0 until measured
     due: float | None = None  # when its job counts as late; None while it has none
     share: float = 0.0
-    trial_share: float = 0.0  # 0 starts a new round
+    trial_share: float = 0.0  # of the rows, in its last trial; 0 starts a new round of trials
     next_trial: float = 0.0
     excluded: bool = False
 
     def begin(self, rows: int, now: float) -> float:
-        """Returns when the job is due: twice the expected time, and a scheduler's slice more."""
+        """Start a job. Returns its deadline: twice the expected time, plus one OS time slice."""
         self.due = now + (2 * rows / self.speed + 0.004 if self.speed else _UNMEASURED)
         return self.due
 
@@ -52,7 +52,7 @@ class LoadBalancer(Generic[_State]):
         self.step_seconds = 0.0  # what the last step took
 
     def free(self, now: float) -> list[_State]:
-        """Those who can take rows now, fastest first. The bench is called on only as a last resort."""
+        """The workers that can take rows now, fastest first. One on standby is used only as a last resort."""
         idle = [worker for worker in self.workers if worker.due is None and not worker.excluded]
         idle.sort(key=lambda worker: -worker.speed)
         if active := [worker for worker in idle if not worker.standby]:
@@ -64,9 +64,9 @@ class LoadBalancer(Generic[_State]):
         return idle[:1]
 
     def divide(self, rows: int, free: list[_State]) -> list[tuple[_State, int, int]]:
-        """Give each its start and stop."""
+        """Split the rows among the free workers. Returns each worker with its range of rows."""
         fastest = free[0].speed or 1.0
-        # Fixed costs make a small share look slow, and a local worker has no trials to recover by.
+        # Overhead makes a worker with a small share look slow, so a local one keeps a minimum share.
         weights = {m: m.speed * _MARGIN if m.remote else max(m.speed or fastest, fastest / 4) for m in free}
         weights[free[0]] = fastest
         for worker in reversed(free[1:]):
@@ -83,7 +83,7 @@ class LoadBalancer(Generic[_State]):
         return spans or [(free[0], 0, 0)]
 
     def trials(self, rows: int, now: float) -> Iterator[tuple[_State, int]]:
-        """Benched workers to try, and on how many rows. Each try has half the rows of the last."""
+        """The standby workers that are due a trial, with its row count. Each retry halves the rows."""
         active = sum(not worker.standby for worker in self.workers)
         for worker in self.workers:
             if worker.standby and worker.due is None and not worker.excluded and now >= worker.next_trial:

@@ -1,4 +1,4 @@
-"""Cut a step's rows into shares, and join the results. Rows are counted through all targets in order."""
+"""Split a step's rows into shares, and join the results. Rows are numbered across all targets in order."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ def row_counts(divided: PerTarget[Any]) -> PerTarget[int]:
 
 
 def share_of(counts: PerTarget[int], start: int, stop: int) -> PerTarget[range]:
-    """Each target's own rows among rows `start` to `stop`. A target without rows goes to just one share."""
+    """For each target, its rows within `start` to `stop`. A target without rows is put in one share only."""
     share, first, total = {}, 0, sum(counts.values())
     for target, count in counts.items():
         rows = range(max(start - first, 0), min(stop - first, count))
@@ -28,17 +28,16 @@ def share_of(counts: PerTarget[int], start: int, stop: int) -> PerTarget[range]:
 
 
 def take(divided: PerTarget[Any], share: PerTarget[range]) -> PerTarget[Any]:
-    return {
-        target: replace(
-            divided[target], **{n: a[rows.start : rows.stop] for n, a in _arrays(divided[target]).items()}
-        )
-        for target, rows in share.items()
-        if target in divided
-    }
+    """The rows of a share, for the targets that `divided` has."""
+    return {target: _slice(divided[target], rows) for target, rows in share.items() if target in divided}
+
+
+def _slice(value: Any, rows: range) -> Any:
+    return replace(value, **{name: array[rows.start : rows.stop] for name, array in _arrays(value).items()})
 
 
 def check(result: PerTarget[Any], share: PerTarget[range]) -> None:
-    """Refuse a result that has other rows than its job had."""
+    """Refuse a result whose targets or row counts differ from its job's."""
     for target, value in result.items():
         if target not in share or any(a.shape[:1] != (len(share[target]),) for a in _arrays(value).values()):
             raise WireError(f"a result's rows for target {target} are not those of its job")
@@ -65,9 +64,8 @@ def identical(one: PerTarget[Any], other: PerTarget[Any]) -> bool:
 def _concatenate(values: Sequence[Any]) -> Any:
     if len(values) == 1:
         return values[0]
-    return replace(
-        values[0], **{n: np.concatenate([getattr(v, n) for v in values]) for n in _arrays(values[0])}
-    )
+    arrays = {name: np.concatenate([getattr(it, name) for it in values]) for name in _arrays(values[0])}
+    return replace(values[0], **arrays)
 
 
 def _arrays(value: Any) -> Mapping[str, NDArray[Any]]:

@@ -1,4 +1,4 @@
-"""A worker's loop: jobs in, results out. It is the same on the run's host and on another."""
+"""A local worker's loop, and `do_job`, which remote workers use too."""
 
 from collections.abc import Mapping
 from contextlib import closing, suppress
@@ -14,11 +14,11 @@ from haartrack.processes.wire.messages import Failure, Job, Ready, Result, Setup
 from haartrack.processes.wire.shared_memory import Writer
 from haartrack.runtime.chain import StageCall
 
-POOL_READER = 0  # the only reader of a worker's part of the arena
+POOL_READER = 0  # the dispatcher is the only reader of a worker's shared memory
 
 
 def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Place | None = None) -> bytes:
-    """The encoded answer to a job. `types` has the annotation of each of its values."""
+    """Run a job and return the encoded reply. `types` has the annotation of each of its values."""
     try:
         with blame(stage):
             plain = job.values
@@ -41,7 +41,7 @@ def serve_locally(process: ChildProcess) -> None:
         socket = process.connect(zmq.DEALER, topology.jobs_socket(node.name), sndhwm=4)
 
         def announce() -> None:
-            """Repeated while idle, in case the stage's own process has been replaced."""
+            """Repeated while idle, in case the dispatcher has been restarted."""
             with suppress(zmq.Again):
                 socket.send(encode(Ready(process.name)), zmq.NOBLOCK)
 

@@ -1,7 +1,6 @@
-"""A run's one TCP socket: admits workers by their keys, watches their links, and passes their messages on.
+"""The run's only TCP socket. It authenticates remote workers, checks heartbeats and relays messages.
 
-Each message on TCP has two frames: the name of the stage that it is for or from, empty if it is about the
-link itself, and the body.
+Each message on TCP has two frames: a stage's name (empty if it is about the connection), and the body.
 """
 
 import ipaddress
@@ -22,22 +21,9 @@ from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.remote import keys
 from haartrack.processes.reports import RunOptions
 from haartrack.processes.topology import Topology
-from haartrack.processes.wire import sockets
+from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import MAX_MESSAGE_BYTES, WireError
-from haartrack.processes.wire.messages import (
-    Assignment,
-    Beat,
-    End,
-    Failure,
-    Hello,
-    Left,
-    Message,
-    Recipe,
-    SetupComplete,
-    Welcome,
-    decode,
-    encode,
-)
+from haartrack.processes.wire.messages import Message, decode, encode
 from haartrack.processes.wire.registry import class_name, type_name
 from haartrack.runtime.chain import StageCall
 
@@ -87,29 +73,25 @@ def check_listener(options: RunOptions) -> None:
 def serve_gateway(process: ChildProcess) -> None:
     options = process.topology.options
     assert options.listen is not None and options.keys is not None
-    authenticator = _Authenticator(process.context, options.keys)  # before anyone can knock
+    authenticator = _Authenticator(process.context, options.keys)  # before the socket accepts connections
     gateway = _Gateway(process, _listen(process.context, options.listen, options.keys), authenticator)
-    process.notify_launcher(SetupComplete(process.name))
+    process.notify_launcher(messages.SetupComplete(process.name))
     gateway.serve()
 
 
 def _listen(context: sockets.Context, address: str, folder: Path) -> sockets.Socket:
     host, port = _resolve(address)
     try:
-        limits = {"maxmsgsize": MAX_MESSAGE_BYTES, "sndhwm": 64, "rcvhwm": 16, "linger": 200}
-        options = {
-            "ipv6": host.startswith("["),
-            "zap_domain": b"haartrack",
-            **limits,
-            **keys.run_options(folder),
-        }
+        options = keys.run_options(folder)
+        options |= {"ipv6": host.startswith("["), "zap_domain": b"haartrack"}
+        options |= {"maxmsgsize": MAX_MESSAGE_BYTES, "sndhwm": 64, "rcvhwm": 16, "linger": 200}
         return sockets.bound(context, zmq.ROUTER, f"tcp://{host}:{port}", **options)
     except (OSError, zmq.ZMQError) as error:
         raise InputError(f"cannot listen on {address}: {error.strerror}") from None
 
 
 class _Authenticator:
-    """Answers ZeroMQ's question at each handshake (ZAP, RFC 27). CURVE alone would admit any key."""
+    """Checks each client's key against the allowed ones (ZAP, RFC 27). CURVE alone would admit any key."""
 
     def __init__(self, context: sockets.Context, folder: Path) -> None:
         self.socket = sockets.bound(context, zmq.REP, "inproc://zeromq.zap.01")
@@ -120,7 +102,8 @@ class _Authenticator:
         protocol, request, _, address, _, mechanism, *credentials = self.socket.recv_multipart()
         allowed = mechanism == b"CURVE" and keys.is_allowed(self._folder, credentials[0])
         self.socket.send_multipart([protocol, request, b"200" if allowed else b"400", b"", b"", b""])
-        if not allowed and time.monotonic() > self._quiet_until:  # a stranger must not fill the log
+        # Rate-limited, so that it cannot flood the log.
+        if not allowed and time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + 10
             log.warning(
                 "refused a worker at %s: its key is not in %s", address.decode(), self._folder / "allowed"
@@ -129,7 +112,7 @@ class _Authenticator:
 
 @dataclass
 class _Peer:
-    hello: Hello
+    hello: messages.Hello
     stages: list[bytes]
     heard: float
 
@@ -150,12 +133,10 @@ class _Gateway:
         self._peers: dict[bytes, _Peer] = {}
 
     def serve(self) -> None:
-        poller = zmq.Poller()
-        for each in (self._outside, self._authenticator.socket, *self._inside.values()):
-            poller.register(each, zmq.POLLIN)
+        poller = sockets.poller(self._outside, self._authenticator.socket, *self._inside.values())
         next_beat = 0.0
         while not self._process.shutting_down:
-            ready = dict(poller.poll(round(sockets.TICK * 1000)))
+            ready = dict(poller.poll(sockets.TICK_MS))
             if self._authenticator.socket in ready:
                 self._authenticator.answer()
             if self._outside in ready:
@@ -168,7 +149,7 @@ class _Gateway:
                 next_beat = time.monotonic() + BEAT_PERIOD
                 self._beat()
         for identity in self._peers:
-            self._send(identity, End())
+            self._send(identity, messages.End())
 
     def _take(self, frames: list[bytes]) -> None:
         identity, peer = frames[0], self._peers.get(frames[0])
@@ -179,19 +160,19 @@ class _Gateway:
             return
         try:
             match decode(frames[-1]):
-                case Hello() as hello if peer is None:
+                case messages.Hello() as hello if peer is None:
                     self._send(identity, self._welcome(identity, hello))
-                case _ if peer is None:  # its link was given up, or has been made anew
-                    self._send(identity, Left())
-                case End():
+                case _ if peer is None:  # its connection timed out, or it has reconnected
+                    self._send(identity, messages.Left())
+                case messages.End():
                     self._drop(identity, "left")
-                case Failure(text=text):
+                case messages.Failure(text=text):
                     self._drop(identity, f"left: {text!r}")
         except HaartrackError as error:
             log.warning("refused a worker: %s", error)
-            self._send(identity, Failure.of(error))
+            self._send(identity, messages.Failure.of(error))
 
-    def _welcome(self, identity: bytes, hello: Hello) -> Welcome:
+    def _welcome(self, identity: bytes, hello: messages.Hello) -> messages.Welcome:
         if hello.release != (ours := version("haartrack")):
             raise WireError(f"the worker has haartrack {hello.release!r} and the run has {ours!r}")
         if len(self._peers) == MAX_PEERS:
@@ -205,9 +186,8 @@ class _Gateway:
             raise InputError(f"another worker is the host {hello.host!r} already")
         self._peers[identity] = _Peer(hello, [node.name.encode() for node in nodes], time.monotonic())
         log.info("worker %r joined", hello.name)
-        return Welcome(
-            self._topology.folder.name, self._topology.seed, [_assign(self._topology, n) for n in nodes]
-        )
+        assignments = [_assign(self._topology, node) for node in nodes]
+        return messages.Welcome(self._topology.folder.name, self._topology.seed, assignments)
 
     def _beat(self) -> None:
         self._process.report()
@@ -215,23 +195,24 @@ class _Gateway:
             if time.monotonic() - peer.heard > SILENCE:
                 self._drop(identity, "fell silent")
             else:
-                self._send(identity, Beat())
+                self._send(identity, messages.Beat())
 
     def _drop(self, identity: bytes, why: str) -> None:
         peer = self._peers.pop(identity)
         log.warning("worker %r %s", peer.hello.name, why)
         for stage in peer.stages:
-            self._inside[stage].send_multipart([identity, encode(Left())])
+            self._inside[stage].send_multipart([identity, encode(messages.Left())])
 
     def _send(self, identity: bytes, message: Message) -> None:
         self._outside.send_multipart([identity, LINK, encode(message)])
 
 
-def _assign(topology: Topology, node: Node) -> Assignment:
-    """Only the parameters of the stages that it will run go to a worker."""
+def _assign(topology: Topology, node: Node) -> messages.Assignment:
+    """Describe a stage to a worker. It is sent the parameters of only the stages that it will run."""
     calls = map(StageCall.of, [*topology.origins(node), node])
     recipes = [
-        Recipe(c.name, class_name(c.interface.cls), field_values(c.params), dict(c.inputs)) for c in calls
+        messages.Recipe(c.name, class_name(c.interface.cls), field_values(c.params), dict(c.inputs))
+        for c in calls
     ]
     types = {edge.key: type_name(topology.graph.output(edge)) for edge in topology.remote_inputs(node)}
-    return Assignment(recipes, types)
+    return messages.Assignment(recipes, types)

@@ -1,4 +1,4 @@
-"""The stand-in for a stage that a graph places on another host: each step is a job for that host's worker."""
+"""The local proxy of a stage that runs on another host. It sends each step to that host as a job."""
 
 import logging
 from collections.abc import Mapping
@@ -9,26 +9,15 @@ import zmq
 from haartrack.errors import StageError
 from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.reports import WorkerStatus
-from haartrack.processes.wire import sockets
+from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import convert
-from haartrack.processes.wire.messages import (
-    Ask,
-    End,
-    Failure,
-    Job,
-    Left,
-    Message,
-    Ready,
-    Result,
-    decode,
-    encode,
-)
+from haartrack.processes.wire.messages import Message, decode, encode
 
 log = logging.getLogger(__name__)
 
 
 class HostedWork:
-    """The stage has state, so losing its host is its death."""
+    """The stage has state, so the run fails if the connection to its host is lost."""
 
     def __init__(self, process: ChildProcess) -> None:
         self._process = process
@@ -40,12 +29,12 @@ class HostedWork:
         self._jobs = self._sent_bytes = 0
         process.idle_callbacks.append(self._collect)
         log.warning("stage %r is waiting for `haartrack worker --host %s`", process.name, self._node.host)
-        ready = self._await(Ready)
+        ready = self._await(messages.Ready)
         process.workers = lambda: (WorkerStatus(ready.name, True, 1.0, self._jobs, self._sent_bytes),)
 
     def step(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        self._send(Job(self._jobs, dict(values)))
-        plain = self._await(Result).outputs
+        self._send(messages.Job(self._jobs, dict(values)))
+        plain = self._await(messages.Result).outputs
         self._jobs += 1
         outputs: dict[str, Any] = {}
         if not plain and not values:  # a live source with no frame yet
@@ -58,8 +47,8 @@ class HostedWork:
     def close(self) -> None:
         self._process.idle_callbacks.remove(self._collect)
         if not self._gone:
-            self._send(End())
-            self._await(End)
+            self._send(messages.End())
+            self._await(messages.End)
 
     def _send(self, message: Message) -> None:
         data = encode(message)
@@ -68,7 +57,7 @@ class HostedWork:
 
     def _await(self, kind: type[Message]) -> Any:
         while not isinstance(self._answer, kind):
-            if not self._socket.poll(round(sockets.TICK * 1000)):
+            if not self._socket.poll(sockets.TICK_MS):
                 self._process.idle()
             self._collect()
         answer, self._answer = self._answer, None
@@ -77,15 +66,15 @@ class HostedWork:
     def _collect(self) -> None:
         for *route, data in sockets.arrived(self._socket):
             match message := decode(data):
-                case Ask(request):
+                case messages.Ask(request):
                     self._process.ask(request)
-                case Failure():
+                case messages.Failure():
                     raise message.error()
-                case Left() if route == self._route and not self._gone:
+                case messages.Left() if route == self._route and not self._gone:
                     self._gone = True
                     raise StageError(f"stage {self._node.name!r} lost its host {self._node.host!r}")
-                case Ready() if not self._route:
+                case messages.Ready() if not self._route:
                     self._route, self._answer = route, message
-                case Result() | End():
-                    self._gone = isinstance(message, End)
+                case messages.Result() | messages.End():
+                    self._gone = isinstance(message, messages.End)
                     self._answer = message

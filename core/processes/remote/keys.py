@@ -59,7 +59,7 @@ def worker_options(folder: Path) -> dict[str, int | bytes]:
 
 
 def is_allowed(folder: Path, key: bytes) -> bool:
-    """Read afresh each time, so that a key can be added or withdrawn during a run."""
+    """The folder is read at each call, so that a key can be added or withdrawn during a run."""
     for path in (folder / "allowed").glob("*.key"):
         with suppress(InputError):
             if _load(path)[0] == z85.encode(key):
@@ -68,7 +68,7 @@ def is_allowed(folder: Path, key: bytes) -> bool:
 
 
 def _make_pair(folder: Path, name: str) -> str:
-    (folder / f"{name}.key_secret").touch(0o600)  # private before the secret is in it
+    (folder / f"{name}.key_secret").touch(0o600)  # make the file private before writing the secret
     return create_certificates(folder, name, {"format": "haartrack keys 1"})[0]
 
 

@@ -1,4 +1,4 @@
-"""A worker on another host. The main thread keeps the link alive, and each assigned stage has a thread."""
+"""A worker on another host. The main thread keeps the connection, and each assigned stage has a thread."""
 
 import errno
 import logging
@@ -32,7 +32,7 @@ from haartrack.runtime.threads import one_thread
 
 log = logging.getLogger(__name__)
 
-_MAX_REJECTIONS = 4  # handshakes broken off in a row, which is all that a run with another key can say
+_MAX_REJECTIONS = 4  # failed handshakes in a row: the only sign that the run has another key
 _RETRY_PAUSE = 0.2  # seconds
 
 
@@ -112,12 +112,10 @@ class _Session:
             self._disconnect(last_message)
 
     def _loop(self) -> _Outcome:
-        poller = zmq.Poller()
-        for each in (self._socket, self._events, self._outgoing):
-            poller.register(each, zmq.POLLIN)
+        poller = sockets.poller(self._socket, self._events, self._outgoing)
         next_beat = 0.0
         while True:
-            ready = dict(poller.poll(round(sockets.TICK * 1000)))
+            ready = dict(poller.poll(sockets.TICK_MS))
             failed = self._error
             for frames in sockets.arrived(self._outgoing):
                 self._socket.send_multipart(frames, copy=False)
@@ -126,7 +124,7 @@ class _Session:
             outcome = None
             if self._socket in ready:
                 outcome = self._handle(self._socket.recv_multipart())
-            elif self._events in ready and not self._socket.poll(0):  # its last words come first
+            elif self._events in ready and not self._socket.poll(0):  # read messages before a disconnect
                 outcome = self._handle_event(self._events.recv_multipart())
             elif self._heard and time.monotonic() > self._heard + SILENCE:
                 outcome = self._lose()
@@ -205,7 +203,7 @@ class _Session:
                 while not isinstance(job, messages.End):
                     if isinstance(job, messages.Job):
                         send(do_job(stage, work, types, job))
-                    else:  # repeated while idle, in case the stage's own process has been replaced
+                    else:  # repeated while idle, in case the dispatcher has been restarted
                         send(encode(messages.Ready(self._hello.name)))
                     job = None
                     with suppress(Empty):

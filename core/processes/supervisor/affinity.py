@@ -1,8 +1,8 @@
-"""Hold the stages that take turns on one core, for as long as that is faster.
+"""Pin the stages of the feedback loop to one core, whenever that is faster.
 
-The system wakes each stage on an idle core, since the last has not quite finished. But that core must first
-wake up itself, and has none of the step's data in its caches. Whether holding pays depends on the stages and
-on what else the machine is doing, so it is tried now and then, and so is letting go.
+These stages run one after another, yet Linux wakes each on a different idle core, which is slow to wake and
+has cold caches. Whether pinning helps depends on the stages and on the machine's load, so both settings are
+tried now and then.
 """
 
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from haartrack import system
 from haartrack.graph import Graph
 
 _PERIOD = 0.05  # seconds over which a rate is measured
-_MIN_RATE = 250  # steps a second; in a slower run, waking is too small a part to matter
+_MIN_RATE = 250  # steps a second; in a slower run, wake-up time is negligible
 _SOONEST, _LATEST = 4, 64  # periods from one trial to the next
 
 
 def feedback_loop(graph: Graph) -> list[str]:
-    """The stages from the first that waits for the last step's result, to the last that it waits for."""
+    """The stages from the first with an input delayed by one step, to the last that it reads that way."""
     names = [name for name, node in graph.nodes.items() if not node.is_sink]
     for first, name in enumerate(names):
         awaited = [names.index(edge.stage) for edge in graph.nodes[name].inputs.values() if edge.delay == 1]
@@ -27,7 +27,7 @@ def feedback_loop(graph: Graph) -> list[str]:
 
 @dataclass
 class PinningTrials:
-    """Decides, period by period, whether to hold the loop. A choice that keeps winning is tested less."""
+    """Decides in each period whether to pin. A setting that keeps winning is tested less often."""
 
     pinned: bool = False
     _to_beat: float | None = None  # during a trial, the rate before it
@@ -49,7 +49,7 @@ class PinningTrials:
 
 
 class CpuAffinity:
-    """The launcher's part: it measures the rate, and moves the processes. Only Linux lets it."""
+    """Measures the run's rate in the launcher, and pins or unpins the processes. It acts only on Linux."""
 
     def __init__(self, graph: Graph) -> None:
         self._cores = system.allowed_cores()
@@ -64,7 +64,7 @@ class CpuAffinity:
         self._since, held = (now, steps), self._trials.pinned
         self._trials.observe((steps - earlier) / (now - began))
         if self._trials.pinned != held:
-            # This process has just been woken, on an idle core if there was one.
+            # Use the launcher's core: it has just been woken, so on an idle core if there was one.
             cores = self._cores if held else {system.current_core()}
             for name in pids.keys() & self._loop:
                 system.pin_process(pids[name], cores)

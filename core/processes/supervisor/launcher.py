@@ -1,4 +1,4 @@
-"""Start a run, follow it, and end it in good order whatever happens."""
+"""The launcher, which runs in the caller's process: it starts a run, follows its progress and ends it."""
 
 import logging
 import math
@@ -39,11 +39,9 @@ from haartrack.values import Playback, Request
 log = logging.getLogger(__name__)
 
 _POLL_MS = 20  # how soon a request in the caller's queue is seen
-_STOP_TIMEOUT = (
-    1.5  # seconds without a step, after a stop or a failure, before the steps in flight are given up
-)
+_STOP_TIMEOUT = 1.5  # seconds to wait for a step in flight, after a stop or a failure
 _CLOSING_GRACE = 60.0  # seconds that a sink gets to close its file after a stop
-_DEATHS_IN_A_ROW = 5  # of one worker with no step done between them: then the work itself is the killer
+_DEATHS_IN_A_ROW = 5  # of one worker on one step; after that the step itself is taken to crash it
 
 
 def run_processes(
@@ -117,16 +115,14 @@ class _Launcher:
         self._publisher = sockets.connected(context, zmq.PUSH, address(sockets.OUTCOME))
         self._stalls = StallDetector()
         self._looked = time.monotonic()
-        self._poller = zmq.Poller()
-        for source in (self._inbox, self._control, pipe.fileno()):
-            self._poller.register(source, zmq.POLLIN)
+        self._poller = sockets.poller(self._inbox, self._control, pipe.fileno())
         self._setting_up = {role.name for role in roles}
         self._unfinished = set(self._nodes)
         self._replaceable = {role.name for role in roles if role.replaceable}
         self._deaths: dict[str, int] = {}  # since the last step
         self._paused = False
         self._stop_asked = False
-        self._last_progress = math.inf  # when the run last moved, once it has been told to stop
+        self._last_progress = math.inf  # when a step last finished; finite only once the run is stopping
         self._broken = False  # a process is gone, so the steps in flight cannot finish
         self._error: HaartrackError | None = None
         self._terminated: str | None = None
@@ -183,11 +179,11 @@ class _Launcher:
             self._stop()
         if time.monotonic() - self._last_progress < _STOP_TIMEOUT:
             return False
-        # The source is silent, or no worker has come. A stop still waits for sinks with steps to write.
+        # No step has finished lately. After a stop, still wait for sinks that have steps to write.
         return bool(self._error) or all(self._stats.times(s).steps >= self._stats.steps for s in self._sinks)
 
     def _drain(self) -> None:
-        """Take the last words of the released processes: a sink may yet fail to close its file."""
+        """Handle messages until every process has exited, since a sink may still fail to close its file."""
         self._poller.unregister(self._pipe.fileno())
         while self._supervisor.is_alive():
             self._listen(5)
@@ -251,13 +247,8 @@ class _Launcher:
             return messages.Failure.of(error)
         if isinstance(message, messages.Ask):
             self._ask(message.request)
-        states = {
-            "stopping": self._stopping,
-            "starting": self._setting_up,
-            "paused": self._paused,
-            "running": True,
-        }
-        state = next(state for state, holds in states.items() if holds)
+        state = "paused" if self._paused else "running"
+        state = "stopping" if self._stopping else "starting" if self._setting_up else state
         return messages.Status(self._stats.status(state, next(iter(self._stalls.stalled), None)))
 
     def _count(self, steps: list[Progress]) -> None:

@@ -1,4 +1,4 @@
-"""What the launcher knows of its run, kept for `ps` and for the closing report."""
+"""The launcher's statistics of its run, for `haartrack ps` and for the final report."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from haartrack.processes.reports import Progress, RunReport, RunStatus, StageSta
 from haartrack.processes.topology import Topology
 from haartrack.processes.wire.messages import TargetsChanged, TimesReport
 
-_READINGS = 8  # of each meter: about two seconds
+_READINGS = 8  # timing reports kept for each stage: about two seconds
 _WARNINGS = 20
 
 
@@ -23,7 +23,7 @@ class RunStatistics:
         self.targets: TargetsChanged | None = None
         self.restarts = 0
         self.warnings: deque[str] = deque(maxlen=_WARNINGS)
-        self.last_readings: dict[str, float] = {}  # when each stage that has steps to do last sent one
+        self.last_readings: dict[str, float] = {}  # when each active stage last reported its times
         self._rows = self._lost = 0
         self._workers: dict[str, tuple[WorkerStatus, ...]] = {}
         self._readings = {
@@ -45,7 +45,7 @@ class RunStatistics:
                 readings.clear()
             readings.append((time.monotonic(), report.times))
             self.last_readings[report.name] = readings[-1][0]
-            if report.closing:  # which may take long
+            if report.closing:  # closing may take long, and is not a stall
                 del self.last_readings[report.name]
             self._workers[report.name] = tuple(
                 worker if worker.remote else replace(worker, pid=self.pids.get(worker.name))
@@ -84,7 +84,7 @@ class RunStatistics:
     def _stage_status(self, name: str) -> StageStatus:
         (since, old), (until, new) = self._readings[name][0], self._readings[name][-1]
         steps = new.steps - old.steps
-        # A stage that is stuck sends no readings, and its rate should fall.
+        # A stalled stage sends no reports, and its rate should fall.
         seconds = max(until, time.monotonic() - 1) - since
         inputs = self._topology.graph.nodes[name].inputs.values()
         return StageStatus(

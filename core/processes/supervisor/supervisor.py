@@ -1,7 +1,7 @@
-"""The parent of a run's processes: starts them, replaces dead workers, and leaves none behind.
+"""The supervisor: the parent of a run's processes. It starts them, restarts dead workers, and ends them.
 
-It is a process of its own so that it outlives a killed launcher. It opens no ZeroMQ socket and starts no
-thread, so it can fork safely for as long as the run lasts.
+It is a separate process so that it can clean up after a killed launcher. It opens no ZeroMQ socket and starts
+no thread, so it can fork safely at any time.
 """
 
 import gc
@@ -11,39 +11,31 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-import cv2
 from setproctitle import setproctitle
-from threadpoolctl import threadpool_limits
 
 from haartrack import system
 from haartrack.processes.node.process import SINK_GRACE, ChildProcess
 from haartrack.processes.topology import Topology
-from haartrack.processes.wire import sockets
-from haartrack.processes.wire.messages import (
-    KillProcess,
-    Message,
-    ProcessExited,
-    ProcessStarted,
-    Shutdown,
-    decode,
-    encode,
-)
+from haartrack.processes.wire import messages, sockets
+from haartrack.processes.wire.messages import Message, decode, encode
 from haartrack.processes.wire.shared_memory import SharedMemory
 from haartrack.runtime.threads import one_thread
 
-_GRACE = 0.5  # for any other process, such as a source that waits on a silent stream
-_FROZEN = 2.0  # seconds that a worker may stay stopped before it is replaced
+_GRACE = 0.5  # seconds for any process but a sink to exit, such as a source blocked on a stream
+_FROZEN = 2.0  # seconds that a worker may stay suspended before it is restarted
 
 
 @dataclass(frozen=True)
 class Role:
+    """One child process: its name and main function, whether to restart it, and whether it is a sink."""
+
     name: str
     work: Callable[[ChildProcess], None]
     replaceable: bool = False
@@ -89,7 +81,7 @@ def _start(target: Callable[..., None], *args: Any) -> BaseProcess:
 
 def _supervise(topology: Topology, roles: list[Role], launcher: Connection, launcher_pid: int) -> None:
     _name_process(topology, "supervisor")
-    # A terminal signals all of a run's processes. The launcher alone acts on that, or dies of it.
+    # A terminal signals all of a run's processes. Only the launcher should react.
     for number in (signal.SIGINT, signal.SIGTERM, *system.hangup_signals()):
         signal.signal(number, signal.SIG_IGN)
     system.block_shutdown_signal()
@@ -98,7 +90,7 @@ def _supervise(topology: Topology, roles: list[Role], launcher: Connection, laun
         file = descriptor if getattr(sys, f"__{name}__") else os.devnull
         stream = open(file, "w", 1, errors="backslashreplace", closefd=file != descriptor)  # noqa: SIM115
         setattr(sys, name, stream)
-    gc.freeze()  # or each child's collector would copy the pages that they share
+    gc.freeze()  # or each child's garbage collector would copy the pages shared since the fork
     supervisor = _Supervisor(topology, roles, launcher)
     grace = SINK_GRACE
     try:
@@ -110,15 +102,13 @@ def _supervise(topology: Topology, roles: list[Role], launcher: Connection, laun
 
 def _run_child(role: Role, topology: Topology, shm: SharedMemory | None, restarted: bool) -> None:
     _name_process(topology, role.name)
-    if system.START_METHOD == "spawn":
-        cv2.setNumThreads(1)
-        threadpool_limits(1)
-    with sockets.open_context() as context:
-        ChildProcess(role.name, topology, context, shm, restarted).run(role.work)
+    limit = one_thread if system.START_METHOD == "spawn" else nullcontext  # a fork inherits the limit
+    with limit(), sockets.open_context() as context:
+        ChildProcess(role.name, topology, shm, restarted, context).run(role.work)
 
 
 def _name_process(topology: Topology, name: str) -> None:
-    """What `ps` and `top` show. A fork keeps the launcher's command line, which may hold a password."""
+    """Replace the command line that `ps` shows. The inherited one may hold a password."""
     setproctitle(f"haartrack {name.strip('()')} of {topology.folder.name}")
 
 
@@ -136,16 +126,16 @@ class _Supervisor:
                 self._shm = SharedMemory(ports, max(map(len, topology.readers.values())) + 1)
 
     def watch(self, launcher_pid: int) -> float:
-        """Keep the processes until the launcher releases them or dies. Returns the sinks' grace."""
+        """Supervise until the launcher asks for shutdown or dies. Returns the sinks' time to close."""
         for role in self._roles:
             self._start(role, restarted=False)
         while os.getppid() == launcher_pid:
             wait([self._launcher, *(child.sentinel for child in self._children.values())], sockets.TICK)
             with suppress(EOFError, ConnectionError):  # the launcher is dying
                 match decode(self._launcher.recv_bytes()) if self._launcher.poll() else None:
-                    case Shutdown(grace):
+                    case messages.Shutdown(grace):
                         return grace
-                    case KillProcess(name):
+                    case messages.KillProcess(name):
                         for role, child in self._children.items():
                             if role.name == name:
                                 child.kill()
@@ -168,11 +158,11 @@ class _Supervisor:
 
     def _start(self, role: Role, restarted: bool) -> None:
         child = self._children[role] = _start(_run_child, role, self._topology, self._shm, restarted)
-        send_on_pipe(self._launcher, ProcessStarted(role.name, child.pid or 0))
+        send_on_pipe(self._launcher, messages.ProcessStarted(role.name, child.pid or 0))
 
     def _check_child(self, role: Role, child: BaseProcess) -> None:
         if child.exitcode is not None:
-            send_on_pipe(self._launcher, ProcessExited(role.name, child.exitcode))
+            send_on_pipe(self._launcher, messages.ProcessExited(role.name, child.exitcode))
             self._stopped_for.pop(child.pid or 0, None)
             self._children.pop(role).close()
             if role.replaceable:
@@ -181,7 +171,7 @@ class _Supervisor:
             child.kill()
 
     def _seconds_stopped(self, pid: int) -> float:
-        """Counted in this process's own looks, so that suspending the whole run does not add to it."""
+        """Counted in ticks of this process, so that suspending the whole run does not add to it."""
         stopped = system.is_suspended(pid)
         self._stopped_for[pid] = self._stopped_for.get(pid, 0.0) + sockets.TICK if stopped else 0.0
         return self._stopped_for[pid]

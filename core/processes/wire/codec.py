@@ -1,4 +1,4 @@
-"""Values as MessagePack. The reader states the type that it expects, so the bytes never name one."""
+"""Encode values as MessagePack. The reader states the type that it expects, so the bytes never name one."""
 
 import math
 import os
@@ -71,12 +71,12 @@ def convert(plain: Any, annotation: Any) -> Any:
 
 
 def edge_encoder(place: Place | None = None) -> Callable[[Any], bytes]:
-    """Like `pack`. A step has dozens of values, and msgspec walks a dataclass without Python calls."""
+    """An encoder that can be reused, as for the values on a graph's edge."""
     return msgspec.msgpack.Encoder(enc_hook=partial(_to_plain, place)).encode
 
 
 def edge_decoder(annotation: Any, shared: Shared | None) -> Callable[[msgspec.Raw], Any]:
-    """Like `unpack` and `convert` in one, for what a process of the same run has sent."""
+    """A decoder that does `unpack` and `convert` in one pass, without limits: for the run's own processes."""
     return msgspec.msgpack.Decoder(annotation | None, ext_hook=partial(_from_extension, shared)).decode
 
 
@@ -135,7 +135,7 @@ def _unpack_head(head: bytes) -> tuple[np.dtype[Any], tuple[int, ...]]:
     if code not in _DTYPE_OF or dimensions > MAX_DIMENSIONS:
         raise ValueError(f"no array has dtype {code!r} and {dimensions} dimensions")
     shape = tuple(sides[:dimensions])
-    # Empty sides are left out, or a few bytes could claim billions of empty rows.
+    # Sides of length 0 are not counted, or a few bytes could claim billions of empty rows.
     if math.prod(filter(None, shape)) > (MAX_ITEMS if 0 in shape else MAX_ELEMENTS):
         raise ValueError(f"an array of shape {shape} is over the limit")
     return _DTYPE_OF[code], shape

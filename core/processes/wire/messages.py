@@ -1,4 +1,8 @@
-"""Every message but those on a graph's edges. docs/wire.md describes the ones that leave a run."""
+"""Every message but the steps on a graph's edges. docs/wire.md describes those that leave a run.
+
+To add one, subclass `Message`. Its name in lower case is its `type` on the wire, so a class that docs/wire.md
+lists cannot be renamed.
+"""
 
 import re
 import traceback
@@ -31,13 +35,13 @@ class Failure(Message):
 
     @classmethod
     def of(cls, error: HaartrackError, job: int | None = None) -> Self:
-        # An explained error may have hidden a password that its cause still holds.
+        # Only a stage's crash gets a traceback: the cause of another error may hold a password.
         unexplained = error.__cause__ if isinstance(error, StageError) else None
         trace = "".join(traceback.format_exception(unexplained)) if unexplained else ""
         return cls([base.__qualname__ for base in type(error).__mro__], str(error), trace, job)
 
     def error(self) -> HaartrackError:
-        """The same error, as the most exact of its classes that this process has loaded already."""
+        """Rebuild the error, as the most specific of its classes that this process has already loaded."""
         loaded = [HaartrackError]
         for cls in loaded:
             loaded += cls.__subclasses__()
@@ -49,11 +53,11 @@ class Failure(Message):
 
 
 class Beat(Message):
-    """The sender is alive."""
+    """A heartbeat."""
 
 
 class End(Message):
-    """The run is over or, sent to a stage on another host, that stage is."""
+    """The run is over. If it is addressed to a hosted stage, that stage is to close."""
 
     # To a subscriber:
     missed: int = 0  # the steps after its last update
@@ -160,11 +164,13 @@ class Left(Message):
 
 
 class SetupComplete(Message):
+    """To the launcher: this process has built its stage or opened its sockets."""
+
     name: str
 
 
 class BeginReading(Message):
-    """Every stage is built, so the source may begin."""
+    """From the launcher: every process is set up, so the source may begin."""
 
 
 class StepsTracked(Message):
@@ -172,12 +178,14 @@ class StepsTracked(Message):
 
 
 class StepDone(Message):
+    """To the source's flow control: this process has finished every step up to this one."""
+
     name: str
     step: int
 
 
 class SubscribedOutputs(Message):
-    edges: list[str]  # what subscribers want
+    edges: list[str]  # the outputs that subscribers want
 
 
 class TargetsChanged(Message):
@@ -203,6 +211,8 @@ class SigtermReceived(Message):
 
 
 class WorkFinished(Message):
+    """To the launcher: this process has closed its stage, and now only waits for the shutdown."""
+
     name: str
 
 

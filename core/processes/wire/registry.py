@@ -1,4 +1,4 @@
-"""The classes that this host knows. A name from the wire is looked up here, and never imported."""
+"""The stage classes and value types that this host knows. A name from the wire is never imported."""
 
 from collections.abc import Iterable
 from contextlib import suppress

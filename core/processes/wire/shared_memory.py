@@ -1,9 +1,9 @@
-"""Memory that a run's processes share, so that a big array is written once however many stages read it.
+"""Shared memory, so that a big array is written once however many stages read it.
 
-The mapping is anonymous and inherited by fork: it has no name to leak, and goes with the last process.
-Each output port has a few slots. The writer marks a slot as held for each reader that it sends it to, and
-a reader clears its own mark when its last array in the slot is collected. No byte has two writers at once,
-so no lock is shared.
+The mapping is anonymous and inherited by fork, so it cannot leak: it is freed with the last process. Each
+output port has a few slots. The writer sets a "held" flag for each reader that it sends a slot to, and a
+reader clears its flag when its last array in the slot is garbage collected. No byte has two writers at once,
+so processes need no lock.
 """
 
 import math
@@ -36,12 +36,12 @@ class SharedMemory:
         self._address: int = self._whole.ctypes.data
 
     def locate(self, array: NDArray[Any]) -> int | None:
-        """The offset of an array that is in the arena already."""
+        """The offset of an array that is already in shared memory, or None."""
         offset: int = array.ctypes.data - self._address
         return offset if array.flags.c_contiguous and 0 <= offset < len(self._whole) else None
 
     def unleased(self, offset: int) -> Bytes:
-        """For a process that may die and be replaced. The one that sent it the step holds the slots."""
+        """The memory without a lease, for a process that may be restarted. Its sender frees the slots."""
         return self._whole
 
     def free(self, slot: int, reader: int) -> None:
@@ -49,7 +49,7 @@ class SharedMemory:
 
 
 class Writer:
-    """Puts the big arrays of one port's value into one slot. What finds no room travels in the message."""
+    """Copies the big arrays of each value of one port into a slot. Those that do not fit are sent inline."""
 
     def __init__(self, shm: SharedMemory, port: int) -> None:
         self.slot: int | None = None  # of the value being written
@@ -57,11 +57,11 @@ class Writer:
         self._slots = range(port * SLOTS, (port + 1) * SLOTS)
         self._used = 0
         self._choosing = threading.Lock()
-        self._allocated: set[int] = set()  # the slots of those that this process still has
-        self._unsent: dict[int, int] = {}  # by the array's id
+        self._allocated: set[int] = set()  # the slots of arrays from `allocate` that are still alive
+        self._unsent: dict[int, int] = {}  # the slot of each such array that is yet to be sent, by its `id`
 
     def allocate(self, shape: tuple[int, ...]) -> Bytes:
-        """An array to fill, on any thread. It is not copied if it is the first big one of a value."""
+        """From any thread: an array that is sent without a copy if it is a value's first big one."""
         with self._choosing:
             fits = MIN_BYTES <= math.prod(shape) <= SLOT_BYTES and len(self._allocated) < SLOTS // 2
             if not fits or (slot := self._free_slot()) is None:
@@ -77,7 +77,7 @@ class Writer:
         if not MIN_BYTES <= size <= SLOT_BYTES - self._used:
             return None
         if self.slot is None:
-            # Sent again it is copied, or a reader that finished with the first sending would free the second.
+            # A second sending is copied to a new slot, or a reader that finished the first would free both.
             own_slot = self._unsent.pop(id(array), None)
             with self._choosing:
                 self.slot = self._free_slot() if own_slot is None else own_slot
@@ -90,7 +90,7 @@ class Writer:
         return offset
 
     def mark_sent(self, readers: Iterable[int]) -> int | None:
-        """End a value, and mark its slot as held by those that it is about to be sent to."""
+        """Finish the current value: mark its slot as held by these readers, and return the slot."""
         if (slot := self.slot) is not None:
             with self._choosing:
                 for reader in readers:
@@ -99,7 +99,7 @@ class Writer:
         return slot
 
     def _free_slot(self) -> int | None:
-        """The first slot that is free, so that few are ever touched."""
+        """The lowest free slot, so that few pages are ever touched."""
         held, readers = self._shm.held, self._shm.readers
         for slot in self._slots:
             in_use_here = slot == self.slot or slot in self._allocated
@@ -119,7 +119,7 @@ class Reader:
         self._leases: dict[int, weakref.ref[Bytes]] = {}
 
     def lease(self, offset: int) -> Bytes:
-        """The arena's bytes. The slot at `offset` stays held for as long as any view of them lives."""
+        """A view of the memory. The slot at `offset` stays held while any array made from it lives."""
         shm, slot = self._shm, offset // SLOT_BYTES
         memory = self._leases[slot]() if slot in self._leases else None
         if memory is None:

@@ -1,4 +1,4 @@
-"""ZeroMQ sockets as every part of a run sets them up."""
+"""Create ZeroMQ sockets with the settings that every process of a run uses."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +11,10 @@ Context: TypeAlias = zmq.Context[Socket]
 
 # As plain numbers: arithmetic on pyzmq's flags is slow.
 MORE, _READABLE = int(zmq.SNDMORE), int(zmq.POLLIN)
-TICK = 0.1  # seconds that a process waits for a message before it looks around
+TICK = 0.1  # seconds that a process waits for a message before it does its periodic checks
+TICK_MS = round(TICK * 1000)
 
-# Sockets in a run's folder. Edges and stages with workers have numbered ones.
+# The names of the sockets in a run's folder. Links and worker pools have numbered ones.
 CONTROL = "control"
 RESULTS = "results"
 LAUNCHER = "launcher"
@@ -26,10 +27,10 @@ OUTCOME = "outcome"
 def open_context() -> Iterator[Context]:
     context: Context = zmq.Context()
     context.setsockopt(zmq.LINGER, 0)
-    context.setsockopt(zmq.RECONNECT_IVL, 5)  # ms; at the start, a peer is about to bind
+    context.setsockopt(zmq.RECONNECT_IVL, 5)  # ms; short, since at startup a peer may connect before the bind
     context.setsockopt(zmq.RECONNECT_IVL_MAX, 20)
-    context.setsockopt(zmq.RCVTIMEO, round(TICK * 1000))
-    # Credit bounds every queue, so sending never has to wait.
+    context.setsockopt(zmq.RCVTIMEO, TICK_MS)
+    # Flow control bounds every queue, so sending never has to block.
     context.setsockopt(zmq.SNDHWM, 0)
     try:
         yield context
@@ -49,8 +50,16 @@ def connected(context: Context, kind: int, address: str, **options: int | bytes)
     return socket
 
 
+def poller(*sources: Socket | int) -> zmq.Poller:
+    """Waits for input on sockets or file descriptors."""
+    result = zmq.Poller()
+    for source in sources:
+        result.register(source, zmq.POLLIN)
+    return result
+
+
 def arrived(socket: Socket) -> Iterator[list[bytes]]:
-    """The messages that can be had without waiting."""
+    """Yield the messages that have arrived, without blocking."""
     while int(socket.get(zmq.EVENTS)) & _READABLE:
         yield socket.recv_multipart()
 

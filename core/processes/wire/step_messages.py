@@ -1,10 +1,10 @@
-"""The message on a link: one for each step, and an empty one at the end."""
+"""The messages on a link between two stages: one for each step, and an empty one at the end."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-import msgspec
-from msgspec import Raw
+from msgspec import Raw, ValidationError
+from msgspec.msgpack import Decoder
 
 from haartrack.errors import StageError
 from haartrack.processes.wire.codec import edge_encoder
@@ -12,39 +12,34 @@ from haartrack.processes.wire.codec import edge_encoder
 END = b""
 
 EncodedValue: TypeAlias = tuple[int | None, Raw]
-"""The slot of the arena that holds a value's big arrays, if any does, and the value encoded."""
+"""The shared memory slot that holds a value's big arrays (or None), and the value as MessagePack."""
 
 
 class StepHeader(NamedTuple):
-    """What the source decided about a step. It travels with every message of that step."""
+    """Set by the source for each step, and sent with every message of that step."""
 
     step: int
     frame: int  # its index in the source
     total: int | None
-    sent_at: float  # on the host's monotonic clock
-    skipped: list[str]  # lossy sinks that have no room for it
-    subscribed: list[str]  # outputs that the publisher wants of it
+    sent_at: float  # when it left the source, on the host's monotonic clock
+    skipped: list[str]  # lossy sinks that are too far behind to get this step
+    subscribed: list[str]  # the outputs to send to the publisher
     preview: bool
     revised: bool
 
 
 encode_step = edge_encoder()
-decode_step = msgspec.msgpack.Decoder(
-    tuple[StepHeader, list[EncodedValue]]
-).decode  # in the order of the link's cargo
-decode_subscribed = msgspec.msgpack.Decoder(
-    tuple[StepHeader, dict[str, EncodedValue]]
-).decode  # by `stage.port`
+decode_step = Decoder(tuple[StepHeader, list[EncodedValue]]).decode  # ordered as `Link.payload`
+decode_subscribed = Decoder(tuple[StepHeader, dict[str, EncodedValue]]).decode  # by `stage.port`
 
 
 def decode_values(
     encoded: Mapping[str, EncodedValue], decoders: Mapping[str, Callable[[Raw], Any]], values: dict[str, Any]
 ) -> None:
-    """Decode into `values` those that have a decoder."""
+    """Decode each value that has a decoder, into `values`."""
     for key, decode in decoders.items():
         try:
             values[key] = decode(encoded[key][1])
-        except msgspec.ValidationError as error:
-            raise StageError(
-                f"output {key.partition('@')[0]} does not have its declared type: {error}"
-            ) from None
+        except ValidationError as error:
+            output = key.partition("@")[0]
+            raise StageError(f"output {output} does not have its declared type: {error}") from None

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from haartrack.io.tables import Row
 from haartrack.values import Box
 
-LONGEST_CERTAIN_RUN = 10  # rows in a row that score 1; more may be a tracker that is always sure
+LONGEST_CERTAIN_RUN = 10  # consecutive rows that score 1; more may come from a tracker that always does
 
 _AS_WRITTEN = re.compile(r"-?\d+\.\d\d?")  # how every writer spells a box's numbers
-_FEW = 3  # rows, which are too few to show how a tracker rounds
+_FEW = 3  # up to this many marked rows are never taken for a program's rounding
 _JUMP = 0.4  # overlap by which a row's neighbours match each other better than they match it
 
 
 class Scored(NamedTuple):
-    """A row with a box."""
+    """A table row that has a box, with its score."""
 
     target: int | None
     box: Box
@@ -27,7 +27,7 @@ class Scored(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Line numbers."""
+    """The line numbers of the tracker's guesses."""
 
     guesses: set[int]
     doubtful: list[int]  # guesses that may be a person's after all
@@ -62,7 +62,7 @@ def find_guesses(rows: Sequence[Scored]) -> Verdict:
 
 
 def _certain_lines(track: Sequence[Scored]) -> Iterable[int]:
-    """A run scores a box 1 where it was given one."""
+    """The lines whose score is cleared, or is 1, which a run writes where it was given a box."""
     yield from (it.row.line for it in track if it.score is None)
     for is_certain, group in groupby(track, lambda it: it.score == 1):
         if is_certain and len(run := list(group)) <= LONGEST_CERTAIN_RUN:

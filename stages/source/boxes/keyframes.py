@@ -1,4 +1,4 @@
-"""Hand out a table's boxes at their frames, after trying them all on the first."""
+"""Apply the boxes of a table at their frames, after validating them all against the first frame."""
 
 import logging
 from collections import deque
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 class Keyframes:
-    """Hands out each command at its frame or, if a live source dropped that one, at the next."""
+    """Gives each command at its frame or, if a live source dropped that frame, at the next."""
 
     def __init__(self, path: Path | None, boxes: Iterable[Box]) -> None:
         self._boxes = list(boxes)
@@ -49,9 +49,7 @@ class _DryRun:
         for box in boxes:
             self._registry.admit(Command(box), first)
         self._next_id = len(boxes)  # as in a run from frame 0, so that `start` changes no id
-        self._waiting: dict[
-            int, str
-        ] = {}  # the labels of targets from before the start, until their next box
+        self._waiting: dict[int, str] = {}  # labels of targets from before the start, until their next box
         self._known = set(range(len(boxes)))
         self._removed: set[int] = set()
         self._clipped: list[InputError] = []
@@ -94,9 +92,7 @@ class _DryRun:
         if entry.is_guess and (target in self._registry.labels or target in self._removed):
             return
         command = replace(entry.command, label=entry.command.label or self._waiting.get(target, ""))
-        if (
-            target != self._registry.next_id
-        ):  # otherwise an empty id stays so, in case a user adds a target first
+        if target != self._registry.next_id:  # else leave it unset, in case a user adds a target first
             command = replace(command, target=target)
         try:
             kept = self._registry.admit(command, self._first).box
@@ -116,7 +112,7 @@ class _DryRun:
         self._add(entry, command)
 
     def _remove(self, entry: Entry, target: int) -> None:
-        """To remove a target again, or after a start that passed it by, does nothing."""
+        """Removing a target twice, or one that only existed before `start`, does nothing."""
         if target in self._registry.labels or target not in self._known:
             self._add(entry, self._registry.admit(entry.command, self._first))
         self._waiting.pop(target, None)
@@ -126,7 +122,7 @@ class _DryRun:
         self.entries.append(entry._replace(command=command))
 
     def _report(self, path: str, earlier: dict[int, str]) -> None:
-        """One line for each kind of trouble, however many rows have it."""
+        """Log one warning for each kind of problem, however many rows have it."""
         start = self._first.index
         advice = f"add a row at frame {start}, or start at a frame that has one"
         if not self._registry.next_id:

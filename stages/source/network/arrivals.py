@@ -1,13 +1,14 @@
 """Tell a camera from a download when an HTTP response states no length.
 
-Headers cannot, and nor can the way that a response ends: both may be chunked, and both may just hang up. But
-a camera cannot keep running ahead of its own clock, and it never sends the same frames twice.
+The headers do not tell, since both may be chunked and both may end by hanging up. But a camera cannot keep
+sending faster than real time, and it never sends the same frames twice.
 """
 
 import math
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from queue import SimpleQueue
 from typing import Self
 
@@ -18,13 +19,13 @@ WINDOW = 0.3  # seconds over which the pace is measured
 SILENCE = 2.0  # seconds without a packet, after which a stream counts as live
 LONGEST_BACKLOG = 20.0  # seconds of video that a live server may send at once to a new client
 
-_FAST = 1.5  # times its own clock, above which a stream is not live yet
-_FASTEST_CAMERA = 240  # frames a second; the clock of a format that has none
+_FAST = 1.5  # a stream that arrives this much faster than real time does not count as live yet
+_FASTEST_CAMERA = 240  # frames a second; assumed for a format without timestamps
 _MOST_BYTES = 64 << 20  # to hold while measuring
 _OPENING = 64  # packets by which a replay is recognised
 
 
-class Arrivals:
+class Arrivals(AbstractContextManager["Arrivals"]):
     """One connection's packets. A thread reads the first ones, so decoding does not affect their pace."""
 
     def __init__(self, video: Video) -> None:
@@ -39,16 +40,13 @@ class Arrivals:
         self._enough = threading.Event()
         self._thread = threading.Thread(target=self._read_ahead, name="haartrack-arrivals", daemon=True)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self._enough.set()
         if self._thread.is_alive():  # a video must not be closed during a read
             self._thread.join()
 
     def outruns_its_clock(self) -> bool:
-        """Watch until the stream slows to its own pace, ends, or is further ahead than a camera can be."""
+        """Whether it keeps arriving faster than real time, until it ends or passes `LONGEST_BACKLOG`."""
         since, seen = self._progress
         self._thread.start()
         try:

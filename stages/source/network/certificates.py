@@ -12,7 +12,7 @@ _PORTS = {"https": 443, "rtsps": 322, "rtmps": 443}
 
 
 def check_certificate(address: str, options: Mapping[str, str], timeout: float) -> None:
-    """Shake hands with the server, and raise if its certificate is refused. Other failures are ignored."""
+    """Make a TLS handshake, and raise if the server's certificate is refused. Other failures are ignored."""
     try:
         url = urlsplit(address)
         if url.scheme in _PORTS and url.hostname and options["tls_verify"] != "0":

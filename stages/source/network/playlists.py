@@ -89,7 +89,5 @@ class _Part(io.BytesIO):
     offset = 0
 
     def seek(self, position: int, whence: int = io.SEEK_SET, /) -> int:
-        return (
-            super().seek(max(position - self.offset, 0) if whence == io.SEEK_SET else position, whence)
-            + self.offset
-        )
+        within = max(position - self.offset, 0) if whence == io.SEEK_SET else position
+        return super().seek(within, whence) + self.offset

@@ -41,7 +41,7 @@ _OPTIONS = {
 
 
 class Stream:
-    """One address, through as many connections as it takes. Frame numbers and time run on across them."""
+    """One address, reconnected as needed. Frame numbers and times continue across connections."""
 
     def __init__(
         self, address: str | Path, params: SourceParams, closed: threading.Event, allocate: Allocator
@@ -57,7 +57,7 @@ class Stream:
         self._span = Span.parse(params.start, params.end).at_rate(params.rate)
         self._total: int | None = None
         self._timeline = _Timeline()
-        self._measured: Arrivals | None = None  # the first connection, if only its pace could tell its kind
+        self._measured: Arrivals | None = None  # the first connection, if its speed had to be measured
 
     def frames(self) -> Generator[Frame, None, None]:
         convert = Converter(self.name, self._params.threads, self._allocate)
@@ -89,7 +89,7 @@ class Stream:
             yield from self._reconnect()
 
     def _reconnect(self) -> Iterator[RawFrame[av.VideoFrame]]:
-        """Try ever less often until a connection gives frames, and follow it until it ends too."""
+        """Reconnect with exponential backoff, and yield that connection's frames until it ends too."""
         known, pause, cause = self._timeline.count, FIRST_PAUSE, f"{self.name} stopped"
         stopped = time.monotonic()
         if self._params.reconnect:
@@ -103,12 +103,8 @@ class Stream:
             try:
                 for raw in self._follow_again():
                     if raw.number == known:  # a warning, so that it shows wherever the outage did
-                        log.warning(
-                            "%s is back at frame %d, after %.1fs",
-                            self.name,
-                            known,
-                            time.monotonic() - stopped,
-                        )
+                        outage = time.monotonic() - stopped
+                        log.warning("%s is back at frame %d, after %.1fs", self.name, known, outage)
                     yield raw
             except InputError as error:
                 cause = str(error)

@@ -1,7 +1,7 @@
 // The page's state, and what each control does to it.
 //
-// An edit is a draft until the run next moves. Drawing pauses the run, and boxes are sent with the step of the
-// picture that they lie on, and the run tracks that frame again with them.
+// Drawing pauses the run, and an edit stays a draft until the run continues. Boxes are sent with the step of the
+// picture that they were drawn on, and the run tracks that frame again with them.
 
 import { byId, element, keepChildren, setText } from "./dom.js";
 import { Link } from "./link.js";

@@ -1,6 +1,5 @@
 """`haartrack attach`."""
 
-import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -48,6 +47,7 @@ def command(
     from haartrack.api.attach import attach
     from haartrack.graph import Plan, StagePlan
     from haartrack.tools.cli.interrupts import detach_on_signals
+    from haartrack.tools.cli.progress import say
     from haartrack.tools.cli.sinks import SinkOptions, add_sinks
     from haartrack.tools.cli.web import with_attached_page
 
@@ -64,9 +64,7 @@ def command(
     with with_attached_page(plan, name):
         outcome = attach(name, plan, pipeline or (), detach_on_signals)
         with suppress(OSError):  # the terminal has been closed
-            print(
-                f"Detached after {outcome.frames} frames; {outcome.missed} more were missed.", file=sys.stderr
-            )
+            say(f"Detached after {outcome.frames} frames; {outcome.missed} more were missed.")
         if outcome.failure:
             raise HaartrackError(f"the run {name!r} failed: {outcome.failure}")
         if not outcome.ended:

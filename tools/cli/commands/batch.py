@@ -1,6 +1,5 @@
 """`haartrack batch`."""
 
-import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -53,6 +52,7 @@ def command(
     from haartrack.graph import read_plan
     from haartrack.tools.batch import Method, Status, cluster, read_manifest, run_batch
     from haartrack.tools.cli.compiling import ready_kernels
+    from haartrack.tools.cli.progress import say
     from haartrack.tools.cli.progress_bar import progress_bar
 
     if scheduler and workers:
@@ -74,11 +74,7 @@ def command(
             level = "error" if outcome.status is Status.FAILED else "warning"
             warned += level == "warning" and bool(outcome.messages)
             for message in outcome.messages:
-                print(
-                    f"haartrack: {level}:",
-                    explain(Exception(f"{outcome.video.name}: {message}")),
-                    file=sys.stderr,
-                )
+                say(f"haartrack: {level}: " + explain(Exception(f"{outcome.video.name}: {message}")))
             advance()
     tallies = ", ".join(f"{counts[status]} {status}" for status in Status)
     if warned:

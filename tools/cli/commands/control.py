@@ -48,10 +48,8 @@ def command(
     from haartrack.values import Box, Command, Playback
 
     options = {"--id": target, "--box": box, "--label": label}
-    given, needs = (
-        {option for option, value in options.items() if value is not None},
-        _NEEDS.get(action, set()),
-    )
+    given = {option for option, value in options.items() if value is not None}
+    needs = _NEEDS.get(action, set())
     if missing := needs - given:
         raise InputError(f"{action} needs {' and '.join(sorted(missing))}")
     if spare := given - needs - _ALLOWS.get(action, set()):
@@ -66,7 +64,7 @@ def command(
 
 
 def _check(action: Action, asked: "Command", run: "RunStatus") -> None:
-    """Refuse here what the run would refuse in its own log, or would take for another action."""
+    """Refuse a bad command here. The run would only log it, or would take it for another action."""
     import numpy as np
 
     from haartrack.runtime.targets import TargetRegistry
