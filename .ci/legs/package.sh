@@ -12,6 +12,13 @@ step "the wheel, outside the clone"
 .venv/bin/pip install -q "$scratch"/dist/*.whl
 .venv/bin/haartrack demo
 
+step "each module of the wheel imports with the extra that it needs, and no other"
+.venv/bin/python "$root/.ci/check_wheel.py"
+built=$(echo "$scratch"/dist/*.whl)
+for extra in batch bench got10k plot supervision trax web; do
+  uv run -q --isolated --no-project --with "${built}[$extra]" python "$root/.ci/check_wheel.py" "$extra"
+done
+
 step "a git URL"
 .venv/bin/pip install -q --force-reinstall --no-deps "git+file://$root"
 .venv/bin/haartrack check default
