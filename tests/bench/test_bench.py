@@ -1,15 +1,16 @@
-"""Each figure is worked out rightly and each section runs. No test depends on how long anything takes."""
+"""Each figure is computed correctly and each section runs. No test depends on how long anything takes."""
 
 import json
+import shutil
+import subprocess
 import sys
 
 import pytest
 
 from haartrack.errors import HaartrackError
 from haartrack.tools.bench import SECTIONS, Setup, report
-from haartrack.tools.bench.children import time_command
-from haartrack.tools.bench.findings import Goal
-from haartrack.tools.bench.turns import in_turns
+from haartrack.tools.bench.results import Goal
+from haartrack.tools.bench.timing import interleaved, time_command
 from support import labelled, spawn, toys
 
 
@@ -45,9 +46,9 @@ def test_a_goal_says_whether_it_is_met(goal, cells):
     assert list(goal.row().values())[1:] == cells
 
 
-def test_a_slow_spell_does_not_change_a_ratio():
-    slowness = iter([1, 3, 3, 3, 3, 1, 1, 1, 1, 1])  # back to back, it would fall on the first alone
-    costs = in_turns({"ours": lambda: 2 * next(slowness), "theirs": lambda: 10 * next(slowness)})
+def test_a_change_in_load_does_not_change_a_ratio():
+    slowness = iter([1, 3, 3, 1, 1, 1])  # without interleaving, this would triple the first trial's median
+    costs = interleaved({"ours": lambda: 2 * next(slowness), "theirs": lambda: 10 * next(slowness)})
     assert costs == {"ours": 2, "theirs": 10}
 
 
@@ -64,15 +65,26 @@ def test_a_section_that_fails_says_why_and_the_next_one_runs(tmp_path, graph):
     assert [row["frames"] for row in tables(markdown)["endurance"]] == ["50", "500"]
 
 
+def test_without_playwright_the_benchmark_imports_and_skips_the_viewer():
+    program = (
+        "import sys; sys.modules['playwright'] = sys.modules['haartrack.tools.dev'] = None\n"
+        "from haartrack.tools.bench import report\n"
+        "print(*report(None, ['viewer'], failed := []), failed)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "Skipped: it needs chromium" in printed and printed.endswith(" []\n")
+
+
 def test_sections_are_chosen_by_name_and_take_the_user_s_video(tmp_path, graph):
     video = labelled.write_video(tmp_path / "mine.mp4")
     options = "--pipeline", graph, "--frames", 3, "--video", video, "--box", toys.square_at(0)
-    done = spawn.haartrack("bench", "stages", "scaling", *options, cwd=tmp_path)
+    done = spawn.haartrack("bench", "update", "scaling", *options, cwd=tmp_path)
     found = tables(done.stdout)
-    assert list(found) == ["stages", "scaling", "Goals"], done.stderr
-    assert [row["input"] for row in found["stages"]] == ["mine.mp4", "1920x1080"]
-    assert all(float(row[stage]) > 0 for row in found["stages"] for stage in ("particles", "scoring"))
-    for pair, goal in zip(found["scaling"], found["Goals"], strict=True):
+    assert list(found) == ["update", "scaling", "Goals"], done.stderr
+    ours = [row for row in found["update"] if row["tracker"] == str(graph)]
+    assert [row["input"] for row in ours] == ["mine.mp4", "1920x1080"]
+    assert all(0 < float(row["mean"]) <= float(row["slowest 1%"]) for row in ours)
+    for pair, goal in zip(found["scaling"], found["Goals"][1:], strict=True):
         ratio = float(pair["larger"]) / float(pair["smaller"])
         assert float(goal["measured"].rstrip("×")) == pytest.approx(ratio, rel=0.05)
 
@@ -82,9 +94,14 @@ def test_every_section_runs(tmp_path, graph):
     done = spawn.haartrack("bench", "--pipeline", graph, "--frames", 4, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     found = tables(done.stdout)
-    assert list(found) == [*SECTIONS, "Goals"] and all(found.values())
+    assert list(found) == [*SECTIONS, "Goals"]
+    assert all(rows for name, rows in found.items() if name != "viewer" or shutil.which("chromium"))
     assert {row["measured"] for row in found["Goals"] if row["met"] == "?"} == {"needs --models"}
     rates = {row["sink"]: row["320x240"].split()[0] for row in found["sinks"]}
-    assert all(float(rate) > 0 for sink, rate in rates.items() if sink.startswith(("--format", "--record")))
+    assert all(float(rate) > 0 for sink, rate in rates.items() if sink.startswith(("CSV", "--record")))
+    assert all(float(row["--workers 2"]) > 0 for row in found["workers"])
+    assert all(float(row["shown fps"]) > 0 for row in found["viewer"])
+    # No frame can be finished before it was sent and the sink has spent its time on it.
+    assert all(float(row["median"]) > float(row["sink's ms a frame"]) for row in found["live"])
     listed = spawn.haartrack("bench", "--help", cwd=tmp_path).stdout
     assert all(name in listed for name in SECTIONS)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from haartrack.errors import InputError, StageError
-from haartrack.tools.evaluation import Clip, Entrant, Truth, choose, evaluate, follow, summarise
+from haartrack.tools.evaluation import Clip, TrackerFactory, Truth, choose, evaluate, follow, summarise
 from support import labelled, spawn, toys
 
 TOY = str(toys.GRAPH)
@@ -29,8 +29,8 @@ class Scripted:
 
 
 def test_a_lost_frame_keeps_the_last_box_and_an_error_counts_as_lost(caplog):
-    entrant = Entrant("scripted", lambda _: Scripted(lost=[2, 3], raises=[5]), scored=False)
-    *_, (results,) = evaluate([entrant], [SQUARE.cut(7)])
+    factory = TrackerFactory("scripted", lambda _: Scripted(lost=[2, 3], raises=[5]), scored=False)
+    *_, (results,) = evaluate([factory], [SQUARE.cut(7)])
     (run,) = results.runs
     assert run.claimed.tolist() == [True, True, False, False, True, False, True]
     assert run.boxes[:, 0].tolist() == [20, 21, 21, 21, 24, 24, 26]

@@ -70,7 +70,7 @@ def test_reliability_compares_scores_with_hits_on_claimed_frames():
     assert reliability([run_of([HERE] * 2, [HERE] * 2)]) is None
 
 
-def test_a_failure_must_last_and_silence_about_an_absent_target_is_none():
+def test_a_failure_must_last_and_no_box_for_an_absent_target_is_not_one():
     slip_then_loss = [HERE, AWAY, AWAY, HERE, *[AWAY] * 5]
     assert first_failure(run_of(slip_then_loss, [HERE] * 9)) == 4
     assert first_failure(run_of([HERE] * 7, [HERE] * 7, claimed=[1, 1, *[0] * 5])) == 2

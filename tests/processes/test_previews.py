@@ -8,7 +8,7 @@ import pytest
 from haartrack.direct import run_direct
 from haartrack.graph import apply_settings, check
 from haartrack.processes import run_processes
-from haartrack.tools.bench.laps import on_laps
+from haartrack.tools.dev.laps import on_laps
 from haartrack.values import Box, Command, Playback
 
 FRAMES = 12

@@ -20,7 +20,7 @@ from haartrack.processes.remote.keys import add_worker, make_keys, worker_option
 from haartrack.processes.remote.worker import serve_remotely
 from haartrack.processes.wire import messages, sockets
 from haartrack.processes.wire.codec import pack
-from haartrack.tools.bench.laps import on_laps
+from haartrack.tools.dev.laps import on_laps
 from support import spawn
 from support.screens import wait_for
 from support.staging import ENDLESS, Program, Run, assert_exact, direct_rows, row, rows_in, write_graph

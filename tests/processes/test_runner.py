@@ -16,7 +16,7 @@ from haartrack.processes.pool import dispatcher
 from haartrack.processes.supervisor import launcher
 from haartrack.processes.topology import WINDOW
 from haartrack.processes.wire.shared_memory import SLOTS
-from haartrack.tools.bench.laps import on_laps
+from haartrack.tools.dev.laps import on_laps
 from haartrack.values import Playback
 from support import spawn
 from support.staging import ENDLESS, assert_exact, direct_rows, row, rows_in, write_graph

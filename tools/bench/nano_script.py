@@ -1,4 +1,4 @@
-"""The script that `haartrack run` races: NanoTrack over a video, as a user of OpenCV would write it.
+"""The baseline of the `script` section: NanoTrack over a video, as a user of OpenCV would write it.
 
 Usage: nano_script.py VIDEO X,Y,W,H BACKBONE.onnx HEAD.onnx OUT.csv
 """

@@ -1,4 +1,4 @@
-"""What the sections measure, and on what. Each input is made when it is first asked for."""
+"""The benchmark's options and input videos. Each video is made when a section first needs it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from haartrack.errors import InputError
+from haartrack.graph import load_graph
 from haartrack.stages.source import read_frames
-from haartrack.tools.evaluation import Clip, Entrant, Truth, choose
-from haartrack.tools.scene import Scene
+from haartrack.tools.bench.timing import HAARTRACK
+from haartrack.tools.evaluation import Clip, TrackerFactory, Truth, choose
+from haartrack.tools.scene import LAP, Scene
 from haartrack.values import Box
 
 SMALL, LARGE = (320, 240), (1920, 1080)
-PEERS = ("nano", "vit", "csrt")
 NO_NANO = "needs --models"
 
 
@@ -26,13 +27,8 @@ class Video(NamedTuple):
     frames: int
 
     @property
-    def arguments(self) -> list[str]:
-        """For `haartrack run` and `haartrack learn`."""
-        return [str(self.path), "--box", str(self.box), "--end", str(self.frames)]
-
-    @property
     def clip(self) -> Clip:
-        """Labelled in its first frame only: for timing."""
+        """The video as a clip to evaluate. Only its first frame is labelled, which is enough for timing."""
         boxes = np.full((self.frames, 4), np.nan)
         boxes[0] = self.box
         return Clip(self.name, self.path, Truth(boxes, np.arange(self.frames) == 0))
@@ -41,21 +37,35 @@ class Video(NamedTuple):
 @dataclass
 class Setup:
     scratch: Path
-    pipelines: list[str]  # goals, and sections that take one pipeline, go by the first
-    frames: int  # of a short input; the long ones are in proportion
-    given: tuple[Path, Box] | None = None  # takes the place of the small scene
-    clips: Path | None = None  # labelled, for accuracy
+    pipelines: list[str]  # a section that measures only one pipeline takes the first
+    frames: int  # the length of the small and large inputs; other lengths scale with it
+    given: tuple[Path, Box] | None = None  # the user's video and box, which replace the small scene
+    clips: Path | None = None  # a folder of labelled clips, for `enlarged`
     models: Path | None = None
 
     @property
     def pipeline(self) -> str:
         return self.pipelines[0]
 
+    @property
+    def particles(self) -> int:
+        """The pipeline's own particle count."""
+        return int(load_graph(self.pipeline).nodes["particles"].params.count)
+
+    @property
+    def frames_in_view(self) -> int:
+        """A length that ends before the scene's target is hidden, so that no time goes on re-detection."""
+        return min(self.frames, LAP // 2)
+
+    @property
+    def table(self) -> Path:
+        return self.scratch / "tracks.csv"
+
     @cached_property
-    def peers(self) -> list[Entrant]:
+    def opencv_trackers(self) -> list[TrackerFactory]:
         """Those of OpenCV's trackers that can run here."""
         found = []
-        for name in PEERS:
+        for name in "nano", "vit", "csrt":
             with suppress(InputError):
                 found.append(choose(name, models=self.models))
         return found
@@ -64,7 +74,7 @@ class Setup:
     def long(self) -> Video:
         """The small scene for ten times the frames, or all of the user's video."""
         if self.given is None:
-            return self._film(Scene(SMALL, 10 * self.frames))
+            return self.render(SMALL, 10 * self.frames)
         path, box = self.given
         if (frames := sum(1 for _ in read_frames(path))) < 2:
             raise InputError(f"{path} has one frame, so there is no update to time")
@@ -73,23 +83,20 @@ class Setup:
     @cached_property
     def small(self) -> Video:
         if self.given is None:
-            return self._film(Scene(SMALL, self.frames))
+            return self.render(SMALL, self.frames)
         return self.long._replace(frames=min(self.frames, self.long.frames))
 
     @cached_property
     def large(self) -> Video:
-        return self._film(Scene(LARGE, self.frames))
+        return self.render(LARGE, self.frames)
 
-    @cached_property
-    def labelled(self) -> Path:
-        """A folder with the small scene and its ground truth."""
-        scene, folder = Scene(SMALL, self.frames), self.scratch / "labelled"
-        folder.mkdir()
-        scene.write(folder / "video.mp4")
-        boxes = [scene.truth(index) or [np.nan] * 4 for index in range(len(scene))]
-        np.savetxt(folder / "groundtruth.txt", boxes, fmt="%.2f", delimiter=",")
-        return folder
+    def render(self, size: tuple[int, int], frames: int) -> Video:
+        """Write the demo scene to a file, as H.264."""
+        scene, name = Scene(size, frames), "{}x{}".format(*size)
+        return Video(name, scene.write(self.scratch / f"{name}-{frames}.mp4"), scene.box(0), frames)
 
-    def _film(self, scene: Scene) -> Video:
-        name = "{}x{}".format(*scene.size)
-        return Video(name, scene.write(self.scratch / f"{name}-{len(scene)}.mp4"), scene.box(0), len(scene))
+    def run_command(self, video: Video, *options: object, pipeline: str = "", url: str = "") -> list[object]:
+        """`haartrack run` on a video, or on a stream of it at `url`. Rows go to `table` by default."""
+        source = url or video.path, "--box", video.box, "--end", video.frames
+        out = [] if "--out" in options else ["--out", self.table]
+        return [*HAARTRACK, "run", *source, "--pipeline", pipeline or self.pipeline, *out, *options]

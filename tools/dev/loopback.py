@@ -1,6 +1,5 @@
-"""Live streams on 127.0.0.1, for tests and benchmarks: a clip sent in real time, and servers for it."""
+"""HTTP and RTSP servers on 127.0.0.1, through which tests send a `Broadcast` as a live stream."""
 
-import itertools
 import json
 import socket
 import subprocess
@@ -8,57 +7,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-import av
+from haartrack.tools.bench.broadcast import Broadcast
 
 HOST = "127.0.0.1"
-
-
-class Broadcast:
-    """Plays a camera: sends a clip's packets round and round. The clip must have no B-frames."""
-
-    def __init__(self, clip: Path) -> None:
-        self.sent: list[float] = []  # when each frame left, by time.monotonic
-        self.stopped = threading.Event()
-        self._clip = clip
-
-    def send(self, target: Any, format: str, **options: str) -> None:
-        """Send to a URL or an open file until stopped, or until the other end has gone."""
-        options = {"flush_packets": "1", **options}
-        with (
-            suppress(av.FFmpegError, OSError),
-            av.open(self._clip) as clip,
-            av.open(target, "w", format, container_options=options) as out,
-        ):
-            source = clip.streams.video[0]
-            stream, period = out.add_stream_from_template(source), Fraction(1) / (source.guessed_rate or 25)
-            payloads = [(bytes(packet), packet.is_keyframe) for packet in clip.demux(source) if packet.size]
-            out.start_encoding()
-            began = time.monotonic()
-            clock = round(began % 3600 / period)  # a camera's runs on between connections, unlike a clip's
-            for tick, (payload, is_keyframe) in enumerate(itertools.cycle(payloads)):
-                if self.stopped.wait(began + float(tick * period) - time.monotonic()):
-                    return
-                packet: av.Packet[Any] = av.Packet(payload)
-                packet.stream, packet.time_base, packet.is_keyframe = stream, period, is_keyframe
-                packet.pts = packet.dts = clock + tick
-                self.sent.append(time.monotonic())
-                out.mux(packet)
-
-    @contextmanager
-    def running(self, target: Any, format: str, **options: str) -> Iterator[None]:
-        self.stopped.clear()
-        thread = threading.Thread(target=self.send, args=(target, format), kwargs=options, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            self.stopped.set()
-            thread.join()
 
 
 @contextmanager

@@ -17,14 +17,17 @@ from playwright.sync_api import Page, expect
 from haartrack.tools.dev.browser import chromium, corners_on_page, web_run
 from haartrack.tools.scene import Scene
 
-_STRIDE = 4  # frames of the run for each of the animation
+_STRIDE = 4  # the animation shows every fourth frame of the run
 _DRAG_SHOTS = 8
-_MILLISECONDS = 80  # for each frame of the animation
+_MILLISECONDS = 80  # the duration of each frame of the animation
 _WIDTH = 720  # of the animation
 
 
-def film(page: Page, scene: Scene, screenshot: Path) -> Iterator[Image.Image]:
-    """Draw a box and step through the run. The screenshot is of the target found again after the cloud."""
+def record(page: Page, scene: Scene, screenshot: Path) -> Iterator[Image.Image]:
+    """Draw a box, step through the run and yield the animation's frames.
+
+    Also saves `screenshot`, at the frame where the target is found again after the cloud.
+    """
     expect(page.locator("#phase")).to_have_text("Waiting for you", timeout=120_000)
     for name in "Particles", "Clusters and threats", "Occlusion mask":
         page.get_by_role("switch", name=name).check()
@@ -47,7 +50,7 @@ def film(page: Page, scene: Scene, screenshot: Path) -> Iterator[Image.Image]:
             yield _player(page)
         if index > most_hidden and not pictured and page.locator("#boxes .box").count():
             pictured = True
-            page.wait_for_timeout(1200)  # for the timeline's next report
+            page.wait_for_timeout(1200)  # until the timeline has been updated
             _image(page.screenshot(full_page=True)).save(screenshot, quality=85, method=6)
 
 
@@ -73,7 +76,7 @@ def main() -> None:
     ):
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.goto(url)
-        first, *rest = film(page, scene, folder / "viewer.webp")
+        first, *rest = record(page, scene, folder / "viewer.webp")
     first.save(folder / "demo.webp", save_all=True, append_images=rest, duration=_MILLISECONDS, quality=60)
 
 

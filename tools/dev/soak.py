@@ -24,21 +24,21 @@ from haartrack.direct import run_direct
 from haartrack.errors import HaartrackError
 from haartrack.processes import RunOptions, run_processes, run_status
 from haartrack.runtime.threads import one_thread
-from haartrack.tools.bench.laps import on_laps
 from haartrack.tools.cli.launch import prepare
 from haartrack.tools.cli.sinks import SinkOptions, add_sinks
+from haartrack.tools.dev.laps import on_laps
 
-MAX_GROWTH = 1.05  # of memory, from the second quarter of the run to the last
+MAX_GROWTH = 1.05  # the largest allowed ratio of memory in the run's last quarter to that in its second
 
 
 @dataclass
-class Saboteur:
-    """Watches a run as `ps` does, and kills a worker, or their stage's own process, at each given step."""
+class FaultInjector:
+    """Samples a run's memory, and at each step in `due` kills the scoring stage or one of its workers."""
 
     name: str
-    due: list[int]  # in falling order
+    due: list[int]  # step numbers, in descending order
     killed: set[int] = field(default_factory=set)
-    memory: list[tuple[int, float]] = field(default_factory=list)  # steps and MB
+    memory: list[tuple[int, float]] = field(default_factory=list)  # (step, MB)
     done: threading.Event = field(default_factory=threading.Event)
 
     def watch(self, stage: str) -> None:
@@ -48,10 +48,10 @@ class Saboteur:
                 status = run_status(self.name)
                 step = status.progress.step if status.progress else -1
                 if not self.memory or step > self.memory[-1][0] + 50:
-                    self.memory.append((step, sum(map(_megabytes, _family(os.getpid())))))
+                    self.memory.append((step, sum(map(_megabytes, _process_tree(os.getpid())))))
                 scoring = next(it for it in status.stages if it.name == stage)
-                everyone = [scoring.pid, *(worker.pid for worker in scoring.workers)]
-                pids = [pid for pid in everyone if pid and pid not in self.killed]
+                candidates = [scoring.pid, *(worker.pid for worker in scoring.workers)]
+                pids = [pid for pid in candidates if pid and pid not in self.killed]
                 if self.due and step >= self.due[-1] and pids:
                     os.kill(victim := choice(pids), signal.SIGKILL)
                     self.killed.add(victim)
@@ -61,10 +61,10 @@ class Saboteur:
         return statistics.median(megabytes for step, megabytes in self.memory if start <= step < stop)
 
 
-def _family(pid: int) -> Iterator[int]:
+def _process_tree(pid: int) -> Iterator[int]:
     yield pid
     for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-        yield from _family(int(child))
+        yield from _process_tree(int(child))
 
 
 def _megabytes(pid: int) -> float:
@@ -79,14 +79,14 @@ def soak(pipeline: str, frames: int, kills: int, workers: int, folder: Path) -> 
     graph = prepare(plan, workers)
     stage = next(name for name, node in graph.nodes.items() if node.interface.divides)
     due = sorted(random.Random(0).sample(range(frames * 9 // 10), kills), reverse=True)
-    saboteur = Saboteur(f"soak-{os.getpid()}", due)
-    watcher = threading.Thread(target=saboteur.watch, args=[stage])
+    injector = FaultInjector(f"soak-{os.getpid()}", due)
+    watcher = threading.Thread(target=injector.watch, args=[stage])
     try:
         report = run_processes(
-            graph, options=RunOptions(saboteur.name), on_step=lambda it: None if it.step else watcher.start()
+            graph, options=RunOptions(injector.name), on_step=lambda it: None if it.step else watcher.start()
         )
     finally:
-        saboteur.done.set()
+        injector.done.set()
 
     plan.set("out.path", folder / "direct.csv")
     with one_thread(), closing(run_direct(prepare(plan))) as steps:
@@ -95,11 +95,11 @@ def soak(pipeline: str, frames: int, kills: int, workers: int, folder: Path) -> 
     got, wanted = ((folder / f"{name}.csv").read_text().splitlines()[1:] for name in ("processes", "direct"))
     wrong = sum(one != other for one, other in zip_longest(got, wanted))
     early, late = (
-        saboteur.typical_memory(frames / 4, frames / 2),
-        saboteur.typical_memory(frames * 3 / 4, frames),
+        injector.typical_memory(frames / 4, frames / 2),
+        injector.typical_memory(frames * 3 / 4, frames),
     )
     print(f"{report.steps} frames in {report.seconds:.0f} s; {len(got)} rows, {wrong} unlike direct calls'")
-    print(f"{len(saboteur.killed)} kills of {kills}, {report.restarts} restarts")
+    print(f"{len(injector.killed)} kills of {kills}, {report.restarts} restarts")
     print(f"memory {early:.1f} MB in the second quarter, {late:.1f} MB in the last")
     return len(got) == frames and not wrong and report.restarts == kills and late < early * MAX_GROWTH
 

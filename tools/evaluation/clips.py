@@ -1,4 +1,4 @@
-"""Labelled clips: ground truth lined up with its pictures."""
+"""Labelled clips: ground truth aligned with its frames."""
 
 import logging
 import re
@@ -8,10 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from haartrack.errors import InputError, suggest
 from haartrack.stages.source import list_images, read_frames
 from haartrack.tools.evaluation.layouts import Listing, list_clips
 from haartrack.tools.evaluation.truth import Truth, read_truth
+from haartrack.tools.scene import Scene
 from haartrack.values import Bytes
 
 log = logging.getLogger(__name__)
@@ -21,22 +24,22 @@ _VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts
 
 @dataclass(frozen=True)
 class Clip:
-    """Frames, and the truth about each. The target is present in the first."""
+    """Frames and their ground truth. The target is present in the first."""
 
     name: str
-    source: Path | Iterable[Bytes]  # a video, a folder of pictures, or images that can be gone over again
+    source: Path | Iterable[Bytes]  # a video, a folder of pictures, or a re-iterable of images
     truth: Truth
     start: int = 0  # the source's frame that row 0 describes
 
     def images(self) -> Iterator[Bytes]:
-        """One for each row of the truth, or fewer if the source ends first."""
+        """One image for each row of the ground truth, or fewer if the source ends first."""
         end = self.start + len(self.truth)
         if isinstance(self.source, Path):
             return (frame.image for frame in read_frames(self.source, self.start, end))
         return islice(self.source, self.start, end)
 
     def cut(self, frames: int | None) -> Self:
-        """At most the first `frames`."""
+        """The clip, shortened to at most `frames` frames."""
         return replace(self, truth=self.truth[:frames])
 
 
@@ -52,6 +55,12 @@ def find_clips(root: Path, only: Collection[str] = ()) -> list[Clip]:
             f"{root} has no clips: each needs pictures or a video, and a groundtruth.txt for them"
         )
     return clips
+
+
+def demo_clip(scene: Scene) -> Clip:
+    """The demo scene with its ground truth."""
+    boxes = [scene.truth(index) or (np.nan,) * 4 for index in range(len(scene))]
+    return Clip("demo", scene, Truth.of(np.array(boxes)))
 
 
 def _open(listing: Listing) -> Clip | None:
@@ -71,14 +80,14 @@ def _open(listing: Listing) -> Clip | None:
 
 
 def _find_frames(listing: Listing, rows: int) -> tuple[Path, list[Path]]:
-    """A folder and its pictures, or a video and none."""
+    """The clip's source: a folder with its list of pictures, or a video with an empty list."""
     beside = listing.truth.parent.glob("[!.]*")
     videos = sorted(path for path in beside if path.suffix.lower() in _VIDEO_SUFFIXES)
     if named := [path for path in videos if path.stem.lower() == "video"]:
         return named[0], []
     for folder in filter(Path.is_dir, listing.folders):
         pictures = list_images(folder)
-        if pictures and (len(pictures) >= rows or not videos):  # beside a video, a few are only snapshots
+        if pictures and (len(pictures) >= rows or not videos):  # a few pictures beside a video are ignored
             return folder, pictures
     if not videos:
         raise InputError(f"{listing.truth} has no frames: {listing.folders[-1]} has no pictures and no video")
@@ -88,7 +97,10 @@ def _find_frames(listing: Listing, rows: int) -> tuple[Path, list[Path]]:
 
 
 def _first_picture(listing: Listing, pictures: list[Path], rows: int) -> int:
-    """Where row 1 falls. A copy may lack the pictures before it, and may have renumbered the rest."""
+    """The index of the picture that the first row describes.
+
+    Some copies of a dataset leave out the earlier pictures, and some also renumber the rest.
+    """
     if listing.start is None or len(pictures) == rows:
         return 0
     for index, picture in enumerate(pictures):

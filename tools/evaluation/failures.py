@@ -1,4 +1,4 @@
-"""A contact sheet of where each clip first goes wrong."""
+"""A contact sheet that shows, for each clip, the frames around the tracker's first failure."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from haartrack.tools.evaluation.running import Results
 from haartrack.values import Box, Bytes
 
 MIN_OVERLAP = 0.1
-PERSISTENCE = 5  # frames; a shorter slip is not a failure
+PERSISTENCE = 5  # consecutive wrong frames that count as a failure
 OFFSETS = (-15, -5, -1, 0, 5)  # the frames shown, counted from the failure
 TILE = 200
 _CAPTION = 22
@@ -21,7 +21,7 @@ _GREEN, _RED, _WHITE = (80, 220, 80), (60, 60, 255), (255, 255, 255)
 
 
 def first_failure(run: Run) -> int | None:
-    """Where the tracker starts to be wrong: off the target, or silent while the target is in view."""
+    """The first frame of a lasting error: a box off the target, or no box while the target is present."""
     wrong = run.truth.labelled & np.where(run.claimed, run.overlaps < MIN_OVERLAP, run.truth.present)
     lasting = sliding_window_view(wrong, min(PERSISTENCE, len(wrong) - 1)).all(axis=1)
     return int(lasting.argmax()) if lasting.any() else None
@@ -37,7 +37,7 @@ def write_sheet(results: Results, clips: Sequence[Clip], path: Path) -> None:
     if rows:
         path.write_bytes(cv2.imencode(".png", np.vstack(rows))[1].data)
     else:
-        path.unlink(missing_ok=True)  # an earlier run's would pass for this one's
+        path.unlink(missing_ok=True)  # a sheet from an earlier run would be mistaken for this run's
 
 
 def _row(clip: Clip, run: Run, failure: int) -> list[Bytes]:
@@ -50,7 +50,7 @@ def _row(clip: Clip, run: Run, failure: int) -> list[Bytes]:
 
 
 def _tile(image: Bytes, run: Run, index: int) -> Bytes:
-    """A square around the true box, in green, and the claimed one, in red."""
+    """A captioned square crop that shows the true box in green and the tracker's box in red."""
     ours, true = run.boxes[index], run.truth.boxes[index]
     near = np.fmin(ours[:2], true[:2])
     far = np.fmax(ours[:2] + ours[2:], true[:2] + true[2:])

@@ -18,7 +18,7 @@ _PICTURE_FOLDERS = ("img", "imgs", "images", "color", ".")
 
 @dataclass(frozen=True)
 class Listing:
-    """A clip, before any of its files is opened."""
+    """Where a clip's files are, and how to read them."""
 
     name: str
     truth: Path
@@ -30,7 +30,7 @@ class Listing:
 
 
 def list_clips(root: Path) -> list[Listing]:
-    """Every clip at any depth. Where two have one name, their folders tell them apart."""
+    """Every clip at any depth. Clips with the same name get their relative path as a prefix."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
     root = Path(os.path.abspath(root))  # noqa: PTH100 (resolving a link would rename its clip)
@@ -47,19 +47,19 @@ def list_clips(root: Path) -> list[Listing]:
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Listing]:
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     if (folder / "anno").is_dir() and (folder / "data_seq").is_dir():
-        # UAV20L is the same flights uncut, and has no pictures of its own. It is taken only when named.
+        # UAV20L labels the same pictures as whole flights. It is read only if the user points at its folder.
         for labels in sorted((folder / "anno").iterdir()):
             if (folder / "data_seq" / labels.name).is_dir():
                 yield from _uav123(labels)
     elif clips := list(_clips_in(folder, entries)):
         yield from clips
-    elif (real := folder.resolve()) not in above:  # a link may lead back up
+    elif (real := folder.resolve()) not in above:  # a symbolic link may form a cycle
         for entry in filter(Path.is_dir, entries):
             yield from _walk(entry, above | {real})
 
 
 def _clips_in(folder: Path, entries: list[Path]) -> Iterator[Listing]:
-    """One clip for each target that is marked in this folder."""
+    """One clip for each target that is labelled in this folder."""
     matches = {path: match for path in entries if (match := _TRUTH_FILE.fullmatch(path.name.lower()))}
     if len(matches) > 1:  # OTB's Human4 has an empty file for a target that is no longer used
         matches = {path: match for path, match in matches.items() if path.read_bytes().strip()}
@@ -80,7 +80,7 @@ def _clips_in(folder: Path, entries: list[Path]) -> Iterator[Listing]:
 
 
 def _uav123(labels: Path) -> Iterator[Listing]:
-    """`anno/SET/NAME_PART.txt` marks a stretch of the pictures in `data_seq/SET/NAME`."""
+    """`anno/SET/NAME_PART.txt` labels a range of the pictures in `data_seq/SET/NAME`."""
     pictures = labels.parent.parent / "data_seq" / labels.name.replace("UAV20L", "UAV123")
     for path in sorted(labels.glob("[!.]*.txt")):
         start = starts.UAV123.get(path.stem)

@@ -1,4 +1,7 @@
-"""What a tracker said on one clip, and the figures that follow from it."""
+"""A tracker's output on one clip, and the metrics computed from it.
+
+A frame is claimed if the tracker reports a box for it, and present if the ground truth has one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,10 +28,10 @@ class Figures(NamedTuple):
 
 
 class Reliability(NamedTuple):
-    """Claimed frames in bins by score. In a tracker that knows how it is doing, `share` follows `score`."""
+    """A reliability diagram: claimed frames binned by score. With calibrated scores, `share` = `score`."""
 
-    score: Doubles  # the mean in each bin that has frames
-    share: Doubles  # of its frames, those that overlap the target by half or more
+    score: Doubles  # the mean score in each non-empty bin
+    share: Doubles  # the fraction of the bin's frames that overlap the target by half or more
     frames: Doubles
 
     @property
@@ -42,10 +45,10 @@ class Run:
     """One pass over N frames. Row 0 is the box that the tracker was given, and counts as a hit."""
 
     truth: Truth
-    boxes: Doubles  # (N, 4); where the tracker claims nothing, its last claimed box stands in
+    boxes: Doubles  # (N, 4); where the tracker claims nothing, its last claimed box is repeated
     claimed: Bools  # (N,)
     scores: Doubles  # (N,); NaN in row 0, and from a tracker that has no score
-    seconds: Doubles  # (N − 1,): each update
+    seconds: Doubles  # (N − 1,): the time of each update
     error: str | None = None  # the first exception that the tracker raised
 
     @cached_property
@@ -66,7 +69,7 @@ class Run:
 
     @property
     def precision(self) -> Doubles:
-        """For each of `DISTANCE_THRESHOLDS`, the share of present frames with the centre that near."""
+        """For each of `DISTANCE_THRESHOLDS`, the share of present frames with the centre within it."""
         change = (self.boxes - self.truth.boxes)[self.truth.present]
         distances = np.linalg.norm(change[:, :2] + change[:, 2:] / 2, axis=1)
         return np.asarray((distances[:, None] <= DISTANCE_THRESHOLDS).mean(axis=0))
@@ -88,7 +91,7 @@ class Run:
 
 
 def summarise(runs: Sequence[Run]) -> Figures:
-    """Weigh every run equally, whatever its length. Times take the geometric mean."""
+    """Average the runs with equal weight, whatever their lengths. Times take the geometric mean."""
     table = np.array([run.figures for run in runs])
     return Figures(*table[:, :-2].mean(axis=0).tolist(), *np.exp(np.log(table[:, -2:]).mean(axis=0)).tolist())
 

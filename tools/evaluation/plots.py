@@ -18,29 +18,30 @@ def write_plots(results: Sequence[Results], folder: Path) -> None:
     precision = _axes(
         "Precision [p20]", "Distance threshold (px)", "Share of frames with the centre nearer", 50
     )
-    trust = _axes("Reliability [mean gap]", "Score", "Share of frames with overlap of half or more", 1)
-    trust.plot((0, 1), (0, 1), ":", color="grey", label="a score that is a probability")
+    calibration = _axes("Reliability [mean gap]", "Score", "Share of frames with overlap of half or more", 1)
+    calibration.plot((0, 1), (0, 1), ":", color="grey", label="perfectly calibrated")
     for number, result in enumerate(results):
         runs = result.runs
-        name = " " + result.name.replace("$", r"\$")  # a label that starts with _ is hidden; $ starts maths
+        # Matplotlib hides a label that starts with _, and reads $ as the start of a formula.
+        name = " " + result.name.replace("$", r"\$")
         style: dict[str, Any] = {"color": f"C{number}", "linestyle": ("-", "--")[number // 10 % 2]}
         curve = np.mean([run.success for run in runs], axis=0)
         success.plot(OVERLAP_THRESHOLDS, curve, label=f"{name} [{curve.mean():.3f}]", **style)
         curve = np.mean([run.precision for run in runs], axis=0)
         precision.plot(DISTANCE_THRESHOLDS, curve, label=f"{name} [{curve[20]:.3f}]", **style)
         if bins := reliability(runs):
-            trust.plot(bins.score, bins.share, label=f"{name} [{bins.error:.3f}]", **style)
+            calibration.plot(bins.score, bins.share, label=f"{name} [{bins.error:.3f}]", **style)
             sizes = 8 + 300 * bins.frames / bins.frames.sum()
-            trust.scatter(bins.score, bins.share, sizes, color=style["color"], clip_on=False)
-    for name, axes in {"success": success, "precision": precision, "reliability": trust}.items():
+            calibration.scatter(bins.score, bins.share, sizes, color=style["color"], clip_on=False)
+    for name, axes in {"success": success, "precision": precision, "reliability": calibration}.items():
         axes.legend(frameon=False)
         assert isinstance(axes.figure, Figure)
         axes.figure.savefig(folder / f"{name}.png", dpi=130)
 
 
-def _axes(title: str, across: str, up: str, widest: float) -> Axes:
+def _axes(title: str, x_label: str, y_label: str, x_max: float) -> Axes:
     axes = Figure(figsize=(5.5, 4.5), layout="constrained").add_subplot()
-    axes.set(title=title, xlabel=across, ylabel=up, xlim=(0, widest), ylim=(0, 1.02))
+    axes.set(title=title, xlabel=x_label, ylabel=y_label, xlim=(0, x_max), ylim=(0, 1.02))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
     return axes

@@ -1,4 +1,4 @@
-"""What an evaluation leaves behind: a table to print, and a folder of JSON and pictures."""
+"""The output of an evaluation: a table to print, and a folder of JSON and pictures."""
 
 import json
 import logging
@@ -22,7 +22,7 @@ _JSON = "results.json"
 
 
 def table(results: Sequence[Results], each: bool = False) -> Iterator[list[str]]:
-    """The headings, then a row for each tracker over all clips, after one for each clip if asked."""
+    """The headings, a row for each clip and tracker if `each` is set, and each tracker's overall row."""
     yield ["clip", "tracker", *Figures._fields]
     clips = results[0].by_clip
     for clip in clips if each else ():
@@ -37,7 +37,7 @@ def _cells(runs: Sequence[Run]) -> list[str]:
 
 
 def prepare(folder: Path) -> Path:
-    """Make the folder, or refuse it before any time is spent."""
+    """Create the output folder and check that it is writable, before the evaluation starts."""
     with writing(folder, InputError):
         folder.mkdir(parents=True, exist_ok=True)
     check_writable(folder / _JSON)
@@ -45,7 +45,7 @@ def prepare(folder: Path) -> Path:
 
 
 def write_json(results: Sequence[Results], method: Mapping[str, Any], folder: Path) -> None:
-    """Every figure, with the `method` that gave it."""
+    """Write every metric, with the evaluation's options in `method`. The file is replaced atomically."""
     document = {"version": VERSION, **method, "trackers": {one.name: _tracker(one) for one in results}}
     with writing(folder / _JSON):
         (draft := folder / f".{_JSON}").write_text(json.dumps(document, indent=1) + "\n")

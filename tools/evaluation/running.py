@@ -12,7 +12,7 @@ import numpy as np
 from haartrack.errors import HaartrackError, InputError
 from haartrack.tools.evaluation.clips import Clip
 from haartrack.tools.evaluation.metrics import Run
-from haartrack.tools.evaluation.trackers import Entrant
+from haartrack.tools.evaluation.trackers import TrackerFactory
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ class Results:
         return [run for runs in self.by_clip.values() for run in runs]
 
 
-def follow(entrant: Entrant, clip: Clip, seed: int = 0) -> Run:
-    """Track one clip, timing `update` alone. A frame on which the tracker raises is a frame it has lost."""
-    tracker, images = entrant.make(seed), clip.images()
+def follow(factory: TrackerFactory, clip: Clip, seed: int = 0) -> Run:
+    """Track one clip, timing `update` alone. A frame on which the tracker raises counts as lost."""
+    tracker, images = factory.make(seed), clip.images()
     boxes, claimed, scores, seconds = [clip.truth.boxes[0]], [True], [math.nan], []
     error = None
     first = next(images, None)
@@ -52,7 +52,7 @@ def follow(entrant: Entrant, clip: Clip, seed: int = 0) -> Run:
         seconds.append(perf_counter() - start)
         boxes.append(np.array(box, np.float64) if found else boxes[-1])
         claimed.append(bool(found))
-        scores.append(tracker.getTrackingScore() if found and entrant.scored else math.nan)
+        scores.append(tracker.getTrackingScore() if found and factory.scored else math.nan)
     if not seconds:
         raise InputError(f"{clip.name} has fewer than two frames")
     truth = clip.truth[: len(boxes)]
@@ -60,17 +60,17 @@ def follow(entrant: Entrant, clip: Clip, seed: int = 0) -> Run:
 
 
 def evaluate(
-    entrants: Sequence[Entrant], clips: Sequence[Clip], seeds: Sequence[int] = (0,)
+    factories: Sequence[TrackerFactory], clips: Sequence[Clip], seeds: Sequence[int] = (0,)
 ) -> Iterator[list[Results]]:
     """Run every tracker on every clip, and yield all the results so far after each clip.
 
-    Trackers take turns on a clip, so that a change in the machine's load touches them alike.
+    All trackers run on one clip before the next, so that a change in the machine's load affects them equally.
     """
-    results = [Results(entrant.name) for entrant in entrants]
-    for entrant in entrants:
-        follow(entrant, clips[0].cut(WARM_UP_FRAMES))
+    results = [Results(factory.name) for factory in factories]
+    for factory in factories:
+        follow(factory, clips[0].cut(WARM_UP_FRAMES))
     for clip in clips:
-        passes = [[follow(one, clip, seed) for seed in (seeds if one.seeded else (0,))] for one in entrants]
+        passes = [[follow(one, clip, seed) for seed in (seeds if one.seeded else (0,))] for one in factories]
         for result, runs in zip(results, passes, strict=True):
             result.by_clip[clip.name] = runs
             if error := next((run.error for run in runs if run.error), None):

@@ -1,4 +1,4 @@
-"""The benchmark clips whose first row is not their folder's first picture, by that picture's number.
+"""The number of the first labelled picture, for the benchmark clips that do not start at picture 1.
 
 The downloads do not say so in any data file; the numbers are from each benchmark's own toolkit.
 """

@@ -25,7 +25,7 @@ OPENCV = {
     "tld": "legacy.TrackerTLD",
     "vit": "TrackerVit",
 }
-# The neural ones: each parameter that names a model, and the pattern that its published file names fit.
+# For each neural tracker: its parameters that name a model file, with a glob for the published file's name.
 MODELS = {
     "nano": {"backbone": "*nanotrack_backbone*.onnx", "neckhead": "*nanotrack_head*.onnx"},
     "vit": {"net": "*vittrack*.onnx"},
@@ -33,24 +33,26 @@ MODELS = {
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A tracker by name, and the means to make a fresh one from a seed."""
+class TrackerFactory:
+    """A named tracker, with a function that creates a new instance of it from a seed."""
 
     name: str
     make: Callable[[int], Any]
-    seeded: bool = True  # another seed gives another run
-    scored: bool = True  # `getTrackingScore` means something
+    seeded: bool = True  # its results depend on the seed
+    scored: bool = True  # its `getTrackingScore` returns a real confidence
 
 
-def choose(name: str, settings: Mapping[str, Any] | None = None, models: Path | None = None) -> Entrant:
-    """A shipped pipeline, a graph file or one of `OPENCV`. Raises now if it cannot be made."""
+def choose(
+    name: str, settings: Mapping[str, Any] | None = None, models: Path | None = None
+) -> TrackerFactory:
+    """A shipped pipeline, a graph file or one of `OPENCV`. Raises at once if it cannot be created."""
     if name in OPENCV:
         return _opencv(name, models)
     if name not in shipped() and not os.path.exists(name):  # noqa: PTH110 (Path.exists raises on a long name)
         raise InputError(f"{name!r} is no tracker or graph file; {suggest(name, [*shipped(), *OPENCV])}")
     make = partial(Tracker, name, settings=settings)
     make(0)
-    return Entrant(name, make)
+    return TrackerFactory(name, make)
 
 
 def find_models(name: str, folder: Path | None) -> dict[str, Path]:
@@ -63,7 +65,7 @@ def find_models(name: str, folder: Path | None) -> dict[str, Path]:
     return files
 
 
-def _opencv(name: str, models: Path | None) -> Entrant:
+def _opencv(name: str, models: Path | None) -> TrackerFactory:
     try:
         create = attrgetter(f"{OPENCV[name]}_create")(cv2)
     except AttributeError:
@@ -80,4 +82,4 @@ def _opencv(name: str, models: Path | None) -> Entrant:
             create()
         except cv2.error as error:
             raise InputError(f"OpenCV cannot load the models of {name!r} in {models}: {error.err}") from None
-    return Entrant(name, lambda _: create(), seeded=False, scored=name in MODELS)
+    return TrackerFactory(name, lambda _: create(), seeded=False, scored=name in MODELS)

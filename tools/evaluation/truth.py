@@ -1,4 +1,4 @@
-"""Read ground truth as the public benchmarks spell it."""
+"""Read ground truth in the formats of the public benchmarks."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _BOX = ("x", "y", "w", "h")
 _CORNERS = ("x1", "y1", "x2", "y2")
 _POLYGON = (*_CORNERS, "x3", "y3", "x4", "y4")
 _HEADINGS = {"left": "x", "top": "y", "width": "w", "height": "h"}
-# VOT's masks: the bounds, then run lengths. An empty one has no width.
+# VOT's masks: the bounds, then run lengths. An empty mask has a width of 0.
 _MASK = re.compile(rb"\bm(-?\d+),(-?\d+),(\d+),(\d+)")
 # LaSOT and GOT-10k keep a box while the target is away, and flag those frames in files beside it.
 _ABSENCE_FLAGS = ("full_occlusion.txt", "out_of_view.txt", "absence.label")
@@ -25,8 +25,8 @@ _ABSENCE_FLAGS = ("full_occlusion.txt", "out_of_view.txt", "absence.label")
 class Truth:
     """Where the target is in each of N frames."""
 
-    boxes: Doubles  # (N, 4): x, y, w, h in pixels from 0; NaN where it is absent or nobody marked it
-    labelled: Bools  # (N,); a frame that nobody marked counts in no figure
+    boxes: Doubles  # (N, 4): x, y, w, h in pixels from 0; NaN where it is absent or unlabelled
+    labelled: Bools  # (N,); an unlabelled frame is left out of every metric
 
     @classmethod
     def of(cls, boxes: Doubles) -> Self:
@@ -45,7 +45,7 @@ class Truth:
 
 
 def read_truth(path: Path, *, corners: bool = False, origin: int = 0) -> Truth:
-    """Read a row for each frame: x,y,w,h; or four corners or a VOT mask, which become their bounds.
+    """Read a row for each frame: x,y,w,h; or four corners or a VOT mask, whose bounding box is used.
 
     With `corners`, four numbers are the first and last pixel, x1,y1,x2,y2. Pixels count from `origin`.
     """

@@ -1,4 +1,4 @@
-"""Each paper's claim, tested by switching its idea off."""
+"""Ablations: compare each paper's pipeline with and without its main contribution."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from haartrack.tools.experiments.figures import Result, chart, new_figure
 from haartrack.tools.experiments.setup import Setup
 
 FIGURES = ("auc", "p20", "f", "false_lock")
-MARGIN = 0.05  # of auc: a clip's smaller changes count as ties
+MARGIN = 0.05  # a smaller difference in a clip's auc counts as a tie
 
 
 def reselection(setup: Setup) -> Iterator[Result]:
@@ -25,9 +25,9 @@ def mask(setup: Setup) -> Iterator[Result]:
 
 def _ablate(setup: Setup, name: str, pipeline: str, idea: str, off: dict[str, Any]) -> Result:
     clips = setup.clips()
-    entrants = [choose(pipeline, setup.settings), choose(pipeline, {**setup.settings, **off})]
+    factories = [choose(pipeline, setup.settings), choose(pipeline, {**setup.settings, **off})]
     with progress_bar("clips", len(clips)) as advance:
-        for results in evaluate(entrants, clips, [setup.seed]):  # noqa: B007 (the last holds them all)
+        for results in evaluate(factories, clips, [setup.seed]):  # noqa: B007 (the last item has every clip)
             advance()
 
     aucs = np.array([[run.figures.auc for run in result.runs] for result in results])

@@ -1,4 +1,4 @@
-"""What an experiment is given, and how it watches a pipeline."""
+"""An experiment's options and data, and a way to run a pipeline that exposes every stage's outputs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from haartrack.api.tracker import FRAME_RATE
 from haartrack.direct import Pipeline
 from haartrack.errors import InputError
 from haartrack.graph import load_graph
 from haartrack.runtime.targets import TargetRegistry
-from haartrack.tools.evaluation import Clip, Truth, find_clips
+from haartrack.tools.evaluation import Clip, find_clips
+from haartrack.tools.evaluation.clips import demo_clip
 from haartrack.tools.scene import Scene
 from haartrack.values import Box, Bytes, Command, Frame
 
@@ -30,11 +29,7 @@ class Setup:
     seed: int = 0
 
     def clips(self) -> list[Clip]:
-        if self.data is not None:
-            return find_clips(self.data)
-        scene = Scene()
-        boxes = [scene.truth(index) or (np.nan,) * 4 for index in range(len(scene))]
-        return [Clip("demo", scene, Truth.of(np.array(boxes)))]
+        return [demo_clip(Scene())] if self.data is None else find_clips(self.data)
 
     def clip(self) -> Clip:
         first, *others = self.clips()
@@ -57,7 +52,7 @@ class Setup:
                 yield frame, stages.outputs(frame)
 
     def shown(self, length: int, otherwise: Iterable[int]) -> list[int]:
-        """The frames to picture."""
+        """The indices of the frames to show: those of `--show`, or else `otherwise`."""
         if self.show and self.show[-1] >= length:
             raise InputError(f"--show names frame {self.show[-1]}, but the last is {length - 1}")
         return list(self.show) or sorted(set(otherwise))
@@ -68,5 +63,5 @@ def as_frames(images: Iterable[Bytes]) -> Iterator[Frame]:
 
 
 def first_box(clip: Clip) -> Box:
-    """In whole pixels, as the evaluation gives it."""
+    """The clip's first box, rounded to whole pixels as `haartrack eval` rounds it."""
     return Box(*clip.truth.boxes[0].round().tolist())

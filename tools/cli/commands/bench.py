@@ -18,22 +18,27 @@ _Sections = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[SECTION]...",
-        help="update, stages, scaling, enlarged, endurance, run, sinks, tools, batch, script, decoding, "
-        "start, memory or processors.",
+        help="update, scaling, enlarged, endurance, run, workers, sinks, live, viewer, batch, script, "
+        "decoding, start or memory.",
         show_default="all",
     ),
 ]
 _Pipelines = Annotated[
     list[str] | None,
     option(
-        TRACKER, "--pipeline", "NAME|FILE", "May be repeated; the first leads.", show_default="all shipped"
+        TRACKER,
+        "--pipeline",
+        "NAME|FILE",
+        "May be repeated. Only `update` and `run` use more than the first.",
+        show_default="all shipped",
     ),
 ]
 _Video = Annotated[Path | None, option(_INPUTS, "--video", "FILE", "Use this in place of the small scene.")]
 _Box = Annotated[str | None, option(_INPUTS, "--box", "X,Y,W,H", "The target in that video.")]
 _Clips = Annotated[Path | None, option(_INPUTS, "--clips", "FOLDER", "Labelled clips, for `enlarged`.")]
 _Frames = Annotated[
-    int, option(_INPUTS, "--frames", "N", "The length of a short input. Fewer is quicker and rougher.", min=3)
+    int,
+    option(_INPUTS, "--frames", "N", "The length of the inputs. Fewer is quicker, but less exact.", min=3),
 ]
 
 
@@ -46,11 +51,11 @@ def command(
     clips: _Clips = None,
     frames: _Frames = 300,
 ) -> None:
-    """Time each stage and each interface, and print the figures as Markdown. All of it takes minutes.
+    """Measure speed and memory, and print the figures as Markdown. Running every section takes minutes.
 
     \b
     haartrack bench --models models > speed.md
-    haartrack bench update stages --video clip.mp4 --box 128,79,64,78
+    haartrack bench update workers --video clip.mp4 --box 128,79,64,78
     """
     from haartrack.tools.cli.extras import require
 
@@ -69,7 +74,7 @@ def command(
     given = (video, Box(*options.parse_box(box))) if video and box else None
     pipelines = pipelines or sorted(shipped(), key=lambda name: (name != "default", name))
     for name in [*pipelines, *(["nano"] if models else [])]:
-        choose(name, models=models)  # refuses a bad one
+        choose(name, models=models)  # raises now if the name or the models are wrong
     ready_kernels()
     failed: list[str] = []
     with tempfile.TemporaryDirectory(prefix="haartrack-bench-") as scratch:

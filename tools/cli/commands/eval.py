@@ -29,7 +29,7 @@ _Trackers = Annotated[
 ]
 _Seeds = Annotated[
     list[int] | None,
-    option(TRACKER, "--seed", "N", "Repeat it for the mean over several.", min=0, show_default="0"),
+    option(TRACKER, "--seed", "N", "May be repeated, to average over seeds.", min=0, show_default="0"),
 ]
 Models = Annotated[
     Path | None, option(TRACKER, "--models", "DIR", "The folder with the ONNX files of nano and vit.")
@@ -69,14 +69,14 @@ def command(
     overrides, seeds = options.parse_settings(settings), list(dict.fromkeys(seeds or [0]))
     names = [name.strip() for text in only or () for name in text.split(",") if name.strip()]
     clips = [clip.cut(frames) for clip in find_clips(folder, names)]
-    entrants = [choose(name, overrides, models) for name in dict.fromkeys(trackers or ["default"])]
-    if overrides and not any(entrant.seeded for entrant in entrants):
+    factories = [choose(name, overrides, models) for name in dict.fromkeys(trackers or ["default"])]
+    if overrides and not any(factory.seeded for factory in factories):
         raise InputError("--set changes pipelines, and every --tracker here is OpenCV's")
     out = report.prepare(out or Path(time.strftime("eval-%Y%m%d-%H%M%S")))
     method = {"folder": str(folder), "seeds": seeds, "settings": overrides, "frames": frames}
     ready_kernels()
     with progress_bar("clips", len(clips)) as advance:
-        for results in evaluate(entrants, clips, seeds):
+        for results in evaluate(factories, clips, seeds):
             report.write_json(results, method, out)  # after every clip: a long run may be cut short
             advance()
     print(markdown_table(report.table(results, each)))

@@ -25,7 +25,7 @@ _Start = Annotated[str | None, option(_INPUT, "--start", "WHEN", "The first fram
 _End = Annotated[str | None, option(_INPUT, "--end", "WHEN", "Stop before this frame or time.")]
 _Frames = Annotated[int, option(_MODEL, "--frames", "N", "Learn from at most N frames.", min=1, max=10_000)]
 _Updates = Annotated[
-    int, option(_MODEL, "--updates", "N", "Rounds of LNMF; more make sharper bases.", min=0, max=10_000)
+    int, option(_MODEL, "--updates", "N", "LNMF iterations. More give sharper bases.", min=0, max=10_000)
 ]
 _Seed = Annotated[int, option(_MODEL, "--seed", "N", "The same seed gives the same model.", min=0)]
 
@@ -49,7 +49,7 @@ def command(
     """
     if (box is None) == (truth is None):
         raise InputError("give the target with either --box or --truth")
-    if out.suffix != ".npz":  # which also keeps it from replacing an input
+    if out.suffix != ".npz":  # this also stops the model from overwriting an input file
         raise InputError(f"--out {out} must end in .npz")
 
     import numpy as np

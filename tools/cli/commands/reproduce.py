@@ -28,10 +28,12 @@ _Centres = Annotated[
     Path | None, option(_DATA, "--centres", "FILE", "wang-tracks: person,frame,x,y, in the order of --box.")
 ]
 _Clear = Annotated[str | None, option(_DATA, "--clear", "A:B", "woodley-model: frames with no occlusion.")]
-_Occluded = Annotated[str | None, option(_DATA, "--occluded", "A:B", "woodley-model: frames with one.")]
+_Occluded = Annotated[
+    str | None, option(_DATA, "--occluded", "A:B", "woodley-model: frames with an occlusion.")
+]
 _Show = Annotated[
     str | None,
-    option(RESULTS, "--show", "FRAMES", "wang-tracks, woodley-tracks: frames to picture: 0,60,90."),
+    option(RESULTS, "--show", "FRAMES", "wang-tracks, woodley-tracks: frames to show: 0,60,90."),
 ]
 _Out = Annotated[Path, option(RESULTS, "--out", "DIR", "For each figure, a PNG and its numbers as JSON.")]
 

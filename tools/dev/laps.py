@@ -1,4 +1,4 @@
-"""A source for measurements: the demo scene, drawn once and played round and round."""
+"""A source for tests and the soak: one loop of the demo scene, rendered once and repeated."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,7 @@ class Laps:
 
 
 def on_laps(pipeline: str, frames: int, targets: int = 1) -> Plan:
-    """A pipeline's plan with this source in place of its own."""
+    """A pipeline's plan with `Laps` in place of its source."""
     plan = read_plan(pipeline)
     plan.stages[check(plan).source.name] = StagePlan(
         f"{__name__}.Laps", {"frames": frames, "targets": targets}

@@ -1,17 +1,25 @@
-"""What a section of the benchmark yields: rows of its own table, and goals for the closing one."""
+"""What a section of the benchmark yields: rows for its own table, and goals for the final table."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from haartrack.errors import HaartrackError
+
 Row: TypeAlias = dict[str, str]
-"""Cells by their headings."""
+"""A table's cells, by their column headings."""
+
+
+class UnavailableError(HaartrackError):
+    """This machine lacks something that a section needs. The section is skipped, which is not a failure."""
 
 
 @dataclass(frozen=True)
 class Goal:
+    """A measurement, and the bound that the project aims to keep it within."""
+
     what: str
-    measured: float | str  # or the reason why it was not
+    measured: float | str  # a string says why it could not be measured
     unit: str
     at_least: float | None = None
     at_most: float | None = None
@@ -29,10 +37,10 @@ class Goal:
         }
 
 
-Findings: TypeAlias = Iterator[Row | Goal]
+Measurements: TypeAlias = Iterator[Row | Goal]
 
 
 def figure(value: float) -> str:
-    """About three digits, and never an exponent."""
+    """Format a number with about three significant digits, and no exponent."""
     size = abs(value)
     return f"{value:.{0 if size >= 100 else 1 if size >= 10 else 2 if size >= 1 else 3}f}"
