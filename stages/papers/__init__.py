@@ -1,1 +1,1 @@
-"""The stages of the two published methods: `wang`, `woodley`, and in `common` what both use."""
+"""The stages of the two published methods, `wang` and `woodley`. `common` holds what both use."""

@@ -1,4 +1,4 @@
-"""What both graphs must do, like any other."""
+"""Both papers' pipelines meet the contract of any pipeline."""
 
 import pickle
 
@@ -26,7 +26,7 @@ def test_it_follows_the_balloon_and_a_pickled_copy_goes_on_alike(pipeline):
         assert tracker.result.box == copy.result.box and tracker.result.box.overlap(SCENE.box(index)) > 0.6
 
 
-def test_targets_come_and_go_without_touching_one_another(pipeline):
+def test_targets_come_and_go_without_affecting_one_another(pipeline):
     alone, many = MultiTracker(pipeline), MultiTracker(pipeline)
     changes = {
         2: {"add": [SCENE.lookalike(2)]},
@@ -52,7 +52,7 @@ def test_targets_come_and_go_without_touching_one_another(pipeline):
     count=st.sampled_from([1, 2, 7, 500]),
     level=st.sampled_from([None, 0, 255]),
 )
-def test_any_box_count_and_blank_picture_gives_a_sound_track(pipeline, corner, size, count, level):
+def test_any_box_count_and_blank_picture_gives_a_valid_track(pipeline, corner, size, count, level):
     images = IMAGES[::5] if level is None else [np.full_like(IMAGES[0], level)] * 7
     tracker = Tracker(pipeline, settings={"particles.count": count})
     with np.errstate(divide="raise", invalid="raise", over="raise"):

@@ -5,7 +5,7 @@ from haartrack.stages.kernels.fisher import fisher_ratio
 from haartrack.stages.papers.common import GreyIntegral, haar
 from haartrack.stages.papers.wang import features
 from haartrack.stages.papers.wang.assessment import Assessment, AssessmentParams
-from haartrack.stages.papers.wang.particles import Cloud, resample, reweigh
+from haartrack.stages.papers.wang.particles import ParticleSet, resample, reweight
 from haartrack.stages.papers.wang.reselection import JITTER, failing
 from haartrack.tools.experiments.setup import Setup
 from haartrack.tools.scene import Scene
@@ -48,18 +48,18 @@ def test_fisher_s_ratio_uses_scatters_that_are_sums():
 
 @pytest.mark.parametrize(("threshold", "count"), [(0.1, 1), (0.45, 3), (0.375, 3), (0.374, 2), (9, 4)])
 def test_features_are_added_until_their_ratios_pass_the_threshold(threshold, count):
-    assert features.enough(np.float32([0.0625, 0.25, 0.125, 0.125]), threshold) == count
+    assert features.features_needed(np.float32([0.0625, 0.25, 0.125, 0.125]), threshold) == count
 
 
 def test_particles_are_resampled_only_once_their_weights_vary_enough():
-    cloud = Cloud(np.float32(np.arange(4)[:, None] * np.ones(4)), np.float32([2, 1, 1, 0]))
-    cloud = reweigh(cloud, Scores(np.float32([0.75, 0, 0.5, 1])))
-    assert cloud.weights.tolist() == [3, 0, 1, 0]  # their variance is 1.5
+    particles = ParticleSet(np.float32(np.arange(4)[:, None] * np.ones(4)), np.float32([2, 1, 1, 0]))
+    particles = reweight(particles, Scores(np.float32([0.75, 0, 0.5, 1])))
+    assert particles.weights.tolist() == [3, 0, 1, 0]  # their variance is 1.5
     random = np.random.default_rng(0)
-    assert resample(cloud, 1.5, random) is cloud
-    drawn = resample(cloud, 1.4, random)
+    assert resample(particles, 1.5, random) is particles
+    drawn = resample(particles, 1.4, random)
     assert drawn.boxes[:, 0].tolist() == [0, 0, 0, 2] and drawn.weights.tolist() == [1] * 4
-    assert reweigh(cloud, Scores(np.zeros(4, np.float32))) is cloud
+    assert reweight(particles, Scores(np.zeros(4, np.float32))) is particles
 
 
 def test_the_target_is_the_best_cluster_within_reach_and_threats_are_within_the_margin():

@@ -97,7 +97,7 @@ def test_the_bases_are_non_negative_local_and_nearly_orthogonal(model):
 
 def test_the_updates_improve_the_reconstruction(views, model):
     patch, start = views[-1].patch(), Training(views[:-1], 0, np.random.default_rng(0)).finish()
-    assert abs(model.rebuild(patch) - patch).mean() < 0.7 * abs(start.rebuild(patch) - patch).mean()
+    assert abs(model.reconstruct(patch) - patch).mean() < 0.7 * abs(start.reconstruct(patch) - patch).mean()
 
 
 def test_the_outlier_map_covers_a_square_and_drops_a_speck(views, model):

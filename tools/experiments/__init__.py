@@ -1,6 +1,7 @@
 """The experiments of the two papers. Each is a function from a `Setup` to its `Result`s."""
 
-# By name: the function, and the options of `haartrack reproduce` that it reads besides the data and the seed.
+# For each experiment: its function, and the options of `haartrack reproduce` that it accepts.
+# Every experiment also accepts the data and the seed.
 EXPERIMENTS = {
     "wang-tracks": ("wang.tracks", {"box", "centres", "show", "set"}),
     "wang-ablation": ("ablation.reselection", {"set"}),

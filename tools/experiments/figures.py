@@ -1,4 +1,4 @@
-"""What an experiment gives back, and the drawing that all share."""
+"""The result of an experiment, and the plotting helpers that the experiments share."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,12 +18,12 @@ Table = Sequence[Sequence[str]]
 
 
 class Result(NamedTuple):
-    """One figure."""
+    """One figure, with its data."""
 
     name: str
     figure: Figure
     numbers: dict[str, Any]  # all that is plotted
-    table: Table = ()  # the few that are worth printing
+    table: Table = ()  # a summary to print
 
     def write(self, folder: Path) -> Path:
         picture = folder / f"{self.name}.png"
@@ -39,8 +39,8 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def chart(figure: FigureBase, across: str, up: str, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
-    axes = figure.add_subplot(*place, xlabel=across, ylabel=up)
+def chart(figure: FigureBase, x_label: str, y_label: str, place: tuple[int, int, int] = (1, 1, 1)) -> Axes:
+    axes = figure.add_subplot(*place, xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
@@ -55,11 +55,11 @@ def picture(axes: Axes, image: Any, title: str = "") -> None:
 
 
 def close_up(axes: Axes, box: Box, zoom: float) -> None:
-    """Limit a picture to a square round the box."""
+    """Crop the axes to a square around the box, `zoom` times its longer side."""
     (x, y), half = box.centre, zoom * max(box.w, box.h) / 2
     axes.set(xlim=(x - half, x + half), ylim=(y + half, y - half), facecolor="black")
 
 
 def grey(image: Bytes) -> Bytes:
-    """What the methods see, still as BGR so that colours can be drawn on it."""
+    """The image in grey, as both methods see it. It stays BGR so that colours can be drawn on it."""
     return np.asarray(cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR))

@@ -16,7 +16,7 @@ from haartrack.stages.source import read_frames
 from haartrack.tools.evaluation import Truth
 from haartrack.values import Box, Command, Frame, State
 
-_MARGIN = 8, 8  # window pixels round the box, for the jitter to draw on
+_MARGIN = 8, 8  # window pixels around the box, so that jittered patches stay inside the window
 
 
 def view_of(frame: Frame, box: Box) -> View:
@@ -42,7 +42,7 @@ def labelled_views(frames: Iterable[Frame], truth: Truth) -> Iterator[View]:
 def training_views(
     source: Path, target: Truth | Box, start: str | None, end: str | None, seed: int
 ) -> Iterator[View]:
-    """Views from the ground truth, or else from tracking a box, in the frames where nothing hides it."""
+    """Views at the true boxes or, given one box, from tracking it and keeping the unoccluded frames."""
     if isinstance(target, Truth):
         yield from labelled_views(read_frames(source, start, end), target)
         return
@@ -53,7 +53,7 @@ def training_views(
 
 
 def write_model(model: LocalModel, path: Path) -> None:
-    """An earlier file of that name stays whole until the new one is."""
+    """Write the model atomically, so that a failure leaves an existing file intact."""
     draft = path.with_name(f".{os.getpid()}.draft")
     with writing(path):
         try:

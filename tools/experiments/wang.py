@@ -22,7 +22,7 @@ Centres = dict[int, tuple[float, float]]  # one target's true centre, by frame
 COLUMNS = 5
 
 
-class Encounter(NamedTuple):
+class ThreatFrame(NamedTuple):
     """A frame with threats, and its particles' scores under the models before and after reselection."""
 
     frame: Frame
@@ -40,44 +40,44 @@ class Encounter(NamedTuple):
 
 @dataclass
 class History:
-    """What happened to one target."""
+    """One target's boxes, model sizes and threats over the run."""
 
     boxes: list[Box] = field(default_factory=list)
     sizes: list[int] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)
-    peaks: list[tuple[float, ...]] = field(default_factory=list)  # frame; `Encounter.peaks` before and after
-    closest: Encounter | None = None  # where a threat scored highest
+    peaks: list[tuple[float, ...]] = field(default_factory=list)  # (frame, peaks before, peaks after)
+    worst: ThreatFrame | None = None  # the frame in which a threat scored highest
     model: Ensemble | None = None
 
-    def add(self, frame: Frame, made: dict[str, Any], target: int) -> None:
-        track, belief = made["assess.tracks"][target], made["assess.beliefs"][target]
-        model = made["reselect.ensembles"][target]
+    def add(self, frame: Frame, outputs: dict[str, Any], target: int) -> None:
+        track, belief = outputs["assess.tracks"][target], outputs["assess.beliefs"][target]
+        model = outputs["reselect.ensembles"][target]
         self.boxes.append(belief.box)
         self.sizes.append(len(model.features))
         self.replaced.append(len(np.setdiff1d(model.features, (self.model or model).features)))
         self.model = model
         if track.threats:
-            centres = made["particles.particles"][target].boxes[:, :2]
-            before = made["scoring.scores"][target].values
-            after = model.score(made["scoring.observations"][target].corners)
-            met = Encounter(frame, track, belief, centres, before, after)
-            self.peaks.append((frame.index, *met.peaks(before), *met.peaks(after)))
-            if self.closest is None or met.peaks(before)[1] > self.closest.peaks(self.closest.before)[1]:
-                self.closest = met
+            centres = outputs["particles.particles"][target].boxes[:, :2]
+            before = outputs["scoring.scores"][target].values
+            after = model.score(outputs["scoring.observations"][target].corners)
+            threatened = ThreatFrame(frame, track, belief, centres, before, after)
+            self.peaks.append((frame.index, *threatened.peaks(before), *threatened.peaks(after)))
+            if self.worst is None or threatened.peaks(before)[1] > self.worst.peaks(self.worst.before)[1]:
+                self.worst = threatened
 
 
 def tracks(setup: Setup) -> Iterator[Result]:
-    images, boxes, centres = _footage(setup)
+    images, boxes, centres = _inputs(setup)
     histories = [History() for _ in boxes]
-    for frame, made in setup.watch("wang2005", images(), boxes):
+    for frame, outputs in setup.watch("wang2005", images(), boxes):
         for target, history in enumerate(histories):
-            history.add(frame, made, target)
+            history.add(frame, outputs, target)
     yield _paths(setup, images(), histories, centres)
     yield _threats(histories)
     yield _features(histories)
 
 
-def _footage(setup: Setup) -> tuple[Callable[[], Iterable[Bytes]], list[Box], list[Centres]]:
+def _inputs(setup: Setup) -> tuple[Callable[[], Iterable[Bytes]], list[Box], list[Centres]]:
     if not setup.boxes:
         if setup.centres or (setup.data and setup.data.is_file()):
             raise InputError("a video, or --centres, needs a --box for each target")
@@ -134,34 +134,30 @@ def _paths(setup: Setup, images: Iterable[Bytes], histories: list[History], cent
 
 
 def _threats(histories: list[History]) -> Result:
-    met = {target: history.closest for target, history in enumerate(histories) if history.closest}
-    figure = new_figure(7.5, 3.5 * max(len(met), 1))
+    threatened = {target: history.worst for target, history in enumerate(histories) if history.worst}
+    figure = new_figure(7.5, 3.5 * max(len(threatened), 1))
     table = [
         ["target", "frames with threats", "own score", "threat's score", "own, after", "threat's, after"]
     ]
-    if not met:
+    if not threatened:
         figure.suptitle("No threat appeared")
-    for row, (target, encounter) in enumerate(met.items()):
-        for column, (when, scores) in enumerate(
-            {"before": encounter.before, "after": encounter.after}.items()
-        ):
-            own, threat = encounter.peaks(scores)
-            title = (
-                f"frame {encounter.frame.index}, {when} reselection\ntarget {own:.2f}, threat {threat:.2f}"
-            )
-            axes = figure.add_subplot(len(met), 2, 2 * row + column + 1)
-            picture(axes, grey(encounter.frame.image), title)
+    for row, (target, sample) in enumerate(threatened.items()):
+        for column, (when, scores) in enumerate({"before": sample.before, "after": sample.after}.items()):
+            own, threat = sample.peaks(scores)
+            title = f"frame {sample.frame.index}, {when} reselection\ntarget {own:.2f}, threat {threat:.2f}"
+            axes = figure.add_subplot(len(threatened), 2, 2 * row + column + 1)
+            picture(axes, grey(sample.frame.image), title)
             order = scores.argsort()
-            x, y = encounter.centres[order].T
+            x, y = sample.centres[order].T
             dots = axes.scatter(x, y, 6, scores[order], vmin=0, vmax=1)
-            axes.plot(*encounter.belief.box.centre, "o", color="lime", fillstyle="none", markersize=12)
-            axes.plot(*np.transpose([box.centre for box in encounter.track.threats]), "rx", markersize=10)
-            close_up(axes, encounter.belief.box, 1.5)
+            axes.plot(*sample.belief.box.centre, "o", color="lime", fillstyle="none", markersize=12)
+            axes.plot(*np.transpose([box.centre for box in sample.track.threats]), "rx", markersize=10)
+            close_up(axes, sample.belief.box, 1.5)
         figure.colorbar(dots, label="w(z)")
         peaks = histories[target].peaks
         table.append([str(target), str(len(peaks)), *(f"{mean:.2f}" for mean in np.mean(peaks, axis=0)[1:])])
     numbers = {"columns": ["frame", *table[0][2:]], "targets": [history.peaks for history in histories]}
-    return Result("wang-fig4-5", figure, numbers, table if met else ())
+    return Result("wang-fig4-5", figure, numbers, table if threatened else ())
 
 
 def _features(histories: list[History]) -> Result:

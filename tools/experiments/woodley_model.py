@@ -18,11 +18,11 @@ from haartrack.values import Box, Bytes, Doubles, Frame
 
 DEMO_CLEAR, DEMO_OCCLUDED = range(40), range(205, 218)
 UPDATES = 200
-HELD_OUT = 0.1  # the end of the clear frames is not learnt from
+HELD_OUT = 0.1  # this fraction of the clear frames, at their end, is left out of training
 WINDOW = 160  # pixels along a side of fig. 5's test image
 SQUARES = range(5, 156, 5)
 TABULATED = 5, 20, 40, 70, 100, 155
-THRESHOLDS = OcclusionParams.least_likelihood, 0.002, 0.005  # the tracker's own, and two keener ones
+THRESHOLDS = OcclusionParams.least_likelihood, 0.002, 0.005  # the tracker's, and two more sensitive
 TRIALS = 100  # for each size of square
 
 
@@ -50,7 +50,7 @@ def model(setup: Setup) -> Iterator[Result]:
     )
 
     yield _bases(learnt, views[-1].patch())
-    yield _shift(learnt, [view.patch() for view in views], [view.patch() for view in hidden])
+    yield _coefficient_shift(learnt, [view.patch() for view in views], [view.patch() for view in hidden])
     yield _squares(learnt, test, random)
 
 
@@ -68,36 +68,38 @@ def detection_rates(
     return np.asarray(np.mean(rates, axis=0))
 
 
-def _inked(learnt: LocalModel) -> Doubles:
-    """(BASES, PATCH, PATCH): white is zero and black is a basis's largest entry."""
+def _basis_images(learnt: LocalModel) -> Doubles:
+    """The bases as (BASES, PATCH, PATCH) images: white is zero and black is a basis's largest entry."""
     return np.asarray(255 * (1 - learnt.bases / learnt.bases.max(axis=0)).T.reshape(-1, PATCH, PATCH), float)
 
 
 def _bases(learnt: LocalModel, patch: Bytes) -> Result:
-    tiles = np.pad(_inked(learnt), ((0, 0), (0, 1), (0, 1)), constant_values=190)
+    tiles = np.pad(_basis_images(learnt), ((0, 0), (0, 1), (0, 1)), constant_values=190)
     sheet = np.block([list(row) for row in np.split(tiles, GRID)])
-    rebuilt = learnt.rebuild(patch)
+    reconstruction = learnt.reconstruct(patch)
     figure = new_figure(7.5, 4.9)
     axes = figure.subplot_mosaic([["a", "b"], ["a", "c"]], width_ratios=(2.1, 1))
     picture(axes["a"], sheet, "(a) the bases")
     picture(axes["b"], patch, "(b) a patch that was not learnt from")
-    picture(axes["c"], rebuilt, "(c) Bh")
+    picture(axes["c"], reconstruction, "(c) Bh")
 
     unit = learnt.bases / np.linalg.norm(learnt.bases, axis=0)
     cosines = (unit.T @ unit)[np.triu_indices(len(tiles), 1)]
     numbers = {
         "pixels in a support": float(learnt.supports.sum(axis=1).mean()),
         "mean cosine between bases": float(cosines.mean()),
-        "mean error of Bh (grey levels)": float(np.abs(rebuilt - patch).mean()),
+        "mean error of Bh (grey levels)": float(np.abs(reconstruction - patch).mean()),
     }
     return Result("woodley-fig1", figure, numbers, [list(numbers), [f"{it:.3g}" for it in numbers.values()]])
 
 
-def _shift(learnt: LocalModel, clear: list[Bytes], occluded: list[Bytes]) -> Result:
-    usual, unusual = (np.array([learnt.coefficients(one) for one in some]) for some in (clear, occluded))
-    shifts = np.abs(unusual.mean(axis=0) - usual.mean(axis=0)) / np.maximum(usual.std(axis=0), 1)
+def _coefficient_shift(learnt: LocalModel, clear: list[Bytes], occluded: list[Bytes]) -> Result:
+    on_clear, on_occluded = (
+        np.array([learnt.coefficients(one) for one in some]) for some in (clear, occluded)
+    )
+    shifts = np.abs(on_occluded.mean(axis=0) - on_clear.mean(axis=0)) / np.maximum(on_clear.std(axis=0), 1)
     basis = int(shifts.argmax())
-    values = {"clear": usual[:, basis], "occluded": unusual[:, basis]}
+    values = {"clear": on_clear[:, basis], "occluded": on_occluded[:, basis]}
 
     left, right = (figure := new_figure(9, 2.6)).subfigures(1, 2, squeeze=False).flat
     axes = chart(left, f"coefficient {basis} (grey levels)", "share of frames")
@@ -106,7 +108,7 @@ def _shift(learnt: LocalModel, clear: list[Bytes], occluded: list[Bytes]) -> Res
         axes.hist(some, bins, weights=np.full(len(some), 1 / len(some)), alpha=0.7, label=name)
     axes.legend(frameon=False)
     examples = {
-        "its basis": _inked(learnt)[basis],
+        "its basis": _basis_images(learnt)[basis],
         "clear": clear[-1],
         "occluded": occluded[len(occluded) // 2],
     }

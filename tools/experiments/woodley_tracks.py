@@ -20,11 +20,11 @@ ROWS = ("no mask", "mask", "features")
 
 class Step(NamedTuple):
     track: Track
-    box: Box  # the last one that was claimed
+    box: Box  # the track's box, or its last one while the target is lost
     model: Ensemble
 
     def masked_votes(self) -> float:
-        """The share of the strong classifier that rests on masked pixels."""
+        """The masked fraction of each feature's area, averaged with the features' votes as weights."""
         mask = self.track.mask
         return 0.0 if mask is None else float(covered(self.model.features, mask) @ self.model.votes)
 
@@ -43,7 +43,11 @@ def tracks(setup: Setup) -> Iterator[Result]:
     grid = above.subplots(len(ROWS), len(shown), squeeze=False)
     images = (grey(image) for index, image in enumerate(clip.images()) if index in shown)
     for column, index, image in zip(grid.T, shown, images, strict=True):
-        panels = _tracked(image, plain[index]), _tracked(image, masked[index]), _lit(image, masked[index])
+        panels = (
+            _draw_track(image, plain[index]),
+            _draw_track(image, masked[index]),
+            _draw_features(image, masked[index]),
+        )
         centre = Box(*clip.truth.boxes[index]) if clip.truth.present[index] else masked[index].box
         for row, (axes, panel) in enumerate(zip(column, panels, strict=True)):
             picture(axes, panel, "" if row else f"frame {index}")
@@ -67,10 +71,10 @@ def tracks(setup: Setup) -> Iterator[Result]:
 
 def _follow(setup: Setup, clip: Clip, detect: bool) -> list[Step]:
     steps, box = [], first_box(clip)
-    for _, made in setup.watch("woodley2007", clip.images(), [box], **{"occlusion.detect": detect}):
-        track = made["occlusion.tracks"][0]
+    for _, outputs in setup.watch("woodley2007", clip.images(), [box], **{"occlusion.detect": detect}):
+        track = outputs["occlusion.tracks"][0]
         box = track.box or box
-        steps.append(Step(track, box, made["reselect.ensembles"][0]))
+        steps.append(Step(track, box, outputs["reselect.ensembles"][0]))
     return steps
 
 
@@ -81,7 +85,7 @@ def _score(clip: Clip, steps: list[Step]) -> Run:
     return Run(clip.truth[: len(steps)], boxes, claimed, scores, np.full(len(steps) - 1, np.nan))
 
 
-def _tracked(image: Bytes, step: Step) -> Bytes:
+def _draw_track(image: Bytes, step: Step) -> Bytes:
     canvas = Canvas(image)
     if step.track.mask is not None:
         canvas.mask(step.box, step.track.mask)
@@ -89,11 +93,11 @@ def _tracked(image: Bytes, step: Step) -> Bytes:
     return canvas.image
 
 
-def _lit(image: Bytes, step: Step) -> Bytes:
-    """Whiten the features' supports, each by its vote for each pixel that it covers."""
+def _draw_features(image: Bytes, step: Step) -> Bytes:
+    """Brighten each feature's rectangle in proportion to its vote divided by its area."""
     light, (left, top, width, height) = np.zeros(image.shape, np.float32), step.box
     for x, y, w, h, strength in step.model.supports().tolist():
         x0, y0, across, down = Box(left + x * width, top + y * height, w * width, h * height).rounded()
         light[max(y0, 0) : max(y0 + down, 0), max(x0, 0) : max(x0 + across, 0)] += strength / (w * h)
     light = 0.85 * np.sqrt(light / light.max(initial=1e-9))
-    return _tracked(np.asarray(image / 2 * (1 - light) + 255 * light, np.uint8), step)
+    return _draw_track(np.asarray(image / 2 * (1 - light) + 255 * light, np.uint8), step)

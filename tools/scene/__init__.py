@@ -22,11 +22,11 @@ _ORANGE, _CREAM, _TEAL = (44, 84, 232), (190, 232, 250), (96, 92, 28)
 
 
 class Scene:
-    """Frames and true boxes that depend on nothing but the arguments.
+    """A synthetic video with ground truth, fully determined by the arguments.
 
-    The flight is a loop of `lap` frames, which `length` cuts short or repeats. As shares of a lap: the
-    look-alike is closest at 0.25, and the cloud covers part of the target from about 0.66 to 0.84 and all
-    of it around 0.75. Frames can be asked for in any order.
+    The target flies a closed loop every `lap` frames, and the video has `length` frames. The look-alike is
+    closest at 0.25 of the loop. The cloud covers part of the target from about 0.66 to 0.84, and all of it
+    around 0.75. Frames can be requested in any order.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Scene:
         self._landscape = artwork.landscape(size, random)
         self._cloud = self._sprite(artwork.cloud(), 0.36)
         self._target = self._sprite(artwork.balloon((_RED, _WHITE), band=_NAVY, band_level=0.3), 0.25)
-        self._twin = self._sprite(artwork.balloon((_ORANGE, _CREAM), band=_TEAL, band_level=0.42), 0.25)
+        self._lookalike = self._sprite(artwork.balloon((_ORANGE, _CREAM), band=_TEAL, band_level=0.42), 0.25)
         self._grain = random.integers(0, _GRAIN, (height + _GRAIN_SHIFTS, width, 3), np.uint8)
 
     def __len__(self) -> int:
@@ -58,7 +58,7 @@ class Scene:
     def frame(self, index: int) -> Bytes:
         """The picture, (H, W, 3) BGR."""
         image = self._landscape.copy()
-        _paste(image, self._twin, self.lookalike(index))
+        _paste(image, self._lookalike, self.lookalike(index))
         _paste(image, self._target, self.box(index))
         _paste(image, self._cloud, self._cloud_box(index))
         shift = index * 27 % _GRAIN_SHIFTS
@@ -66,14 +66,14 @@ class Scene:
         return image
 
     def box(self, index: int) -> Box:
-        """Where the target is, seen or not."""
-        turn = self._turn(index)
-        height = 0.215 + 0.02 * math.sin(turn)  # it is nearer on the way out
-        return self._place(self._target, 0.5 - 0.36 * math.cos(turn), 0.44 + 0.2 * math.sin(turn), height)
+        """The target's box, even while it is hidden."""
+        phase = self._phase(index)
+        height = 0.215 + 0.02 * math.sin(phase)  # it looks larger in the first half of the loop
+        return self._place(self._target, 0.5 - 0.36 * math.cos(phase), 0.44 + 0.2 * math.sin(phase), height)
 
     def lookalike(self, index: int) -> Box:
-        turn = self._turn(index)
-        return self._place(self._twin, 0.5 + 0.3 * math.cos(turn), 0.66 - 0.12 * math.sin(turn), 0.205)
+        phase = self._phase(index)
+        return self._place(self._lookalike, 0.5 + 0.3 * math.cos(phase), 0.66 - 0.12 * math.sin(phase), 0.205)
 
     def hidden(self, index: int) -> float:
         """The share of the target that the cloud covers."""
@@ -84,7 +84,7 @@ class Scene:
         return float((target * covered).sum() / target.sum())
 
     def truth(self, index: int) -> Box | None:
-        """The box as a benchmark labels it: None while next to nothing of the target shows."""
+        """The box as a benchmark labels it: None while 90% or more of the target is hidden."""
         return self.box(index) if self.hidden(index) < 0.9 else None
 
     def write(self, path: str | os.PathLike[str]) -> Path:
@@ -94,23 +94,23 @@ class Scene:
                 encoder.write(image, index / self.rate)
         return Path(path)
 
-    def _turn(self, index: int) -> float:
+    def _phase(self, index: int) -> float:
         return math.tau * (index % self.lap) / self.lap
 
     def _cloud_box(self, index: int) -> Box:
-        return self._place(self._cloud, 0.5 - 0.03 * math.cos(self._turn(index)), 0.22, 0.36)
+        return self._place(self._cloud, 0.5 - 0.03 * math.cos(self._phase(index)), 0.22, 0.36)
 
     def _place(self, sprite: Floats, x: float, y: float, height: float) -> Box:
-        """A sprite's box, with x as a share of the frame's width, and y and height in units."""
+        """A sprite's box, with x as a fraction of the frame's width, and y and height in `_unit`s."""
         rows, columns = sprite.shape[:2]
         height *= self._unit
         centre = x * self.size[0], (y - 0.5) * self._unit + self.size[1] / 2
         return Box.around(*centre, height * columns / rows, height)
 
-    def _sprite(self, painting: Floats, height: float) -> Floats:
-        """Shrink a painting to about the size that it is shown at, so that moving it does not alias."""
-        scale = height * self._unit / len(painting)
-        return np.asarray(cv2.resize(painting, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+    def _sprite(self, drawing: Floats, height: float) -> Floats:
+        """Shrink a drawing to about the size that it is shown at, so that moving it does not alias."""
+        scale = height * self._unit / len(drawing)
+        return np.asarray(cv2.resize(drawing, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
 
 
 def _paste(image: Bytes, sprite: Floats, box: Box) -> None:
@@ -122,7 +122,7 @@ def _paste(image: Bytes, sprite: Floats, box: Box) -> None:
 
 
 def _warp(sprite: Floats, box: Box, area: tuple[int, int, int, int]) -> Floats:
-    """What an area of the frame shows of a sprite that fills `box`, placed below a pixel."""
+    """Scale a sprite to fill `box`, with sub-pixel placement, and return the part within a frame's `area`."""
     left, top, width, height = area
     across, down = box.w / sprite.shape[1], box.h / sprite.shape[0]
     affine = np.array(((across, 0, box.x - left + (across - 1) / 2), (0, down, box.y - top + (down - 1) / 2)))

@@ -12,7 +12,7 @@ from haartrack.values import Bytes, Floats
 Colour: TypeAlias = tuple[int, int, int]
 
 _SKY = ((178, 108, 52), (226, 184, 136), (176, 212, 250))  # from overhead down to the horizon
-# Each range, from far to near: the height of its crest and its roughness, as shares of the frame.
+# Each mountain range, from far to near: the height of its crest and its roughness, as shares of the frame.
 _RANGES = (
     (0.47, 0.085, (190, 156, 148)),
     (0.60, 0.060, (150, 124, 98)),
@@ -22,7 +22,7 @@ _RANGES = (
 _HAZE = (196, 200, 214)
 _BALLOON_SHAPE = (384, 288)  # rows and columns of its sprite, which it fills
 _CLOUD_SHAPE = (480, 880)
-# From back to front: centre and radius, as shares of the cloud's height.
+# The cloud's discs, from back to front: centre and radius, as shares of the cloud's height.
 _PUFFS = (
     (0.82, 0.37, 0.33),
     (1.17, 0.46, 0.28),
@@ -51,7 +51,7 @@ def landscape(size: tuple[int, int], random: np.random.Generator) -> Bytes:
 
 @cache
 def balloon(gores: tuple[Colour, ...], band: Colour, band_level: float) -> Floats:
-    """A hot-air balloon with striped gores and a zigzag band, as premultiplied BGRA."""
+    """A hot-air balloon with striped gores (its vertical panels) and a zigzag band, as premultiplied BGRA."""
     rows, columns = _BALLOON_SHAPE
     down, across = np.mgrid[0 : 1 : rows * 1j, -1 : 1 : columns * 1j].astype(np.float32)
     dome = np.sqrt((1 - np.square(1 - down / 0.34)).clip(0))
@@ -72,7 +72,7 @@ def balloon(gores: tuple[Colour, ...], band: Colour, band_level: float) -> Float
 
 @cache
 def cloud() -> Floats:
-    """A heap of puffs, opaque but for its rim, as premultiplied BGRA."""
+    """A cloud of overlapping discs, opaque except at its edge, as premultiplied BGRA."""
     rows, columns = _CLOUD_SHAPE
     down, across = np.mgrid[0:rows, 0:columns].astype(np.float32) / rows
     billows = _noise(np.random.default_rng(0), (columns, rows), (14, 8))

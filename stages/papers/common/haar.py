@@ -1,8 +1,8 @@
 """Viola and Jones's Haar features on a grey integral image, for many samples at once.
 
-A sample is a box of SIDE × SIDE window pixels. Features have their corners on a lattice over that box, so a
-sample is read from the integral image once, as CORNERS numbers, and each feature is a weighted sum of
-at most nine of them.
+A sample is a box of SIDE × SIDE pixels in a window, which is a resampled crop of the frame. The corners of
+every feature lie on one lattice over that box. So a sample is represented by the integral image's values at
+the CORNERS lattice points, and each feature is a weighted sum of at most nine of those values.
 """
 
 from enum import IntEnum
@@ -16,11 +16,11 @@ from haartrack.jit import Bools2, Floats1, Floats2, Floats3, Ints1, Ints2, Out, 
 from haartrack.stages.kernels.vectors import LANES, load, splat, total
 from haartrack.values import Bools, Floats, Ints
 
-CELLS = 12  # along each side of the lattice
-CELL = 4  # window pixels
+CELLS = 12  # cells along each side of the lattice
+CELL = 4  # window pixels along the side of a cell
 SIDE = CELLS * CELL
 CORNERS = (CELLS + 1) ** 2
-_TAPS = 9
+_TAPS = 9  # the most corners that one feature reads
 _CHUNK = 384  # samples whose corners fit in the processor's cache together
 
 
@@ -43,12 +43,12 @@ PATTERNS = {
 
 
 class Dictionary(NamedTuple):
-    """Every feature on the lattice. Elsewhere a feature is its row in these arrays."""
+    """Every feature on the lattice. Other code identifies a feature by its row index in these arrays."""
 
     kinds: Ints  # (F,)
     rectangles: Ints  # (F, 4): x, y, w, h in cells
-    taps: Ints  # (F, 9): the corners that it reads
-    weights: Floats  # (F, 9)
+    taps: Ints  # (F, 9): the indices of the corners that it reads
+    weights: Floats  # (F, 9): the weight of each of those corners; 0 for unused taps
 
 
 def placements(kind: Kind, base: int) -> Ints:
@@ -67,7 +67,8 @@ def dictionary() -> Dictionary:
     for kind, pattern in PATTERNS.items():
         rectangles = placements(kind, CELLS)
         x, y, w, h = rectangles.T[:, :, None]
-        # A rectangle's sum is a second difference of the integral image, so the corners' weights are too.
+        # A rectangle's sum is a second difference of the integral image, so the corners' weights are
+        # the second difference of the rectangles' weights.
         signs = np.diff(np.diff(np.pad(pattern, 1), axis=0), axis=1)
         row, column = np.indices(signs.shape).reshape(2, -1)
         taps, weights = np.zeros((2, len(rectangles), _TAPS), np.int32)
@@ -78,13 +79,13 @@ def dictionary() -> Dictionary:
 
 
 def covered(features: Ints, mask: Bools) -> Floats:
-    """The share of each feature's support that lies under `mask`, a grid of any size over the box."""
+    """The fraction of each feature's area that lies under `mask`, a grid of any size over the box."""
     return _covered(dictionary().rectangles.take(features, axis=0), mask)
 
 
 def read_corners(tables: Floats, places: Ints) -> Floats:
-    """(N, CORNERS): the lattice of each sample, whose place is its table, its left edge and its top edge."""
-    # Stored corner by corner, so that the kernels work on many samples in one instruction.
+    """(N, CORNERS): each sample's lattice values. A row of `places` is (integral image index, left, top)."""
+    # Stored corner-major, so that the kernels can process many samples in one SIMD instruction.
     corners = np.empty((CORNERS, len(places)), np.float32)
     if places.shape[1:] != (3,) or not _read_corners(tables, places, corners):
         raise ValueError("a sample lies outside its integral image")
@@ -104,7 +105,7 @@ def feature_moments(corners: Floats, features: Ints) -> Floats:
 
 
 def vote(corners: Floats, features: Ints, low: Floats, high: Floats, votes: Floats) -> Floats:
-    """(N,): for each sample, the sum of the votes of the features whose value lies from `low` to `high`."""
+    """(N,): for each sample, the sum of the votes of the features whose value is in [`low`, `high`]."""
     if not low.shape == high.shape == votes.shape == features.shape:
         raise ValueError("each feature needs two bounds and a vote")
     totals = np.zeros(len(corners), np.float32)
@@ -165,7 +166,7 @@ def _check(features: Ints1, taps: Ints2) -> None:
 def _evaluate(
     corners: Floats2, feature: int, taps: Ints2, weights: Floats2, first: int, values: Floats1
 ) -> None:
-    """One feature on the samples from `first` on. Spelt out, because only then is the loop vectorised."""
+    """One feature's values on the samples from `first` on. The sum is unrolled so that it vectorises."""
     a, b, c, d, e, f, g, h, i = to_fixed_tuple(taps[feature], _TAPS)
     w = to_fixed_tuple(weights[feature], _TAPS)
     for n in range(len(values)):
@@ -190,7 +191,8 @@ def _feature_values(
 def _feature_moments(corners: Floats2, features: Ints1, taps: Ints2, weights: Floats2) -> Floats:
     _check(features, taps)
     count, moments = corners.shape[1], np.empty((2, len(features)), np.float32)
-    # Blank samples fill the last vector. Every feature is 0 on them.
+    # Pad to a whole number of SIMD vectors with all-zero samples, on which every feature is 0.
+    # The extra row is 1 for the real samples, and keeps the padding out of the squared deviations.
     padded = np.zeros((CORNERS + 1, count + -count % LANES), np.float32)
     for sample in range(count):
         padded[CORNERS, sample] = 1

@@ -12,13 +12,13 @@ from haartrack.values import Doubles, Floats, Ints, Particles, PerTarget, Window
 
 @dataclass(frozen=True, slots=True)
 class GreyIntegrals:
-    """One integral image for each of a target's windows, which are upright."""
+    """One integral image for each of a target's windows. The windows are not rotated."""
 
     tables: Floats  # (K, H + 1, W + 1)
     affines: Doubles  # (K, 2, 3), from window to frame coordinates
 
     def observe(self, particles: Particles) -> Floats:
-        """(N, CORNERS): what each particle sees, to the nearest window pixel."""
+        """(N, CORNERS): the sample under each particle's box, placed to the nearest window pixel."""
         boxes, window = particles.boxes, particles.window
         if boxes.shape != (len(window), 4) or self.affines.shape != (len(self.tables), 2, 3):
             raise ValueError("the particles' or the windows' arrays disagree in shape")
@@ -30,7 +30,10 @@ class GreyIntegrals:
         return read_corners(self.tables, places)
 
     def observe_around(self, window: int, centre: tuple[float, float], offsets: Ints) -> Floats:
-        """The samples at (n, 2) `offsets`, in window pixels, from a frame's point, kept in the window."""
+        """The samples at (n, 2) `offsets` from `centre`, each clamped to lie inside the window.
+
+        `centre` is in frame coordinates, and the offsets are in window pixels.
+        """
         (across, _, left), (_, down, top) = self.affines[window].tolist()
         corner = round((centre[0] - left) / across - SIDE / 2), round((centre[1] - top) / down - SIDE / 2)
         _, height, width = self.tables.shape

@@ -18,12 +18,12 @@ class Ensemble(Model):
     """M weak classifiers, each of which votes for a sample if its feature's value lies in an interval."""
 
     features: Ints  # (M,): rows of the dictionary
-    low: Floats  # (M,); a threshold is an interval with one infinite end
+    low: Floats  # (M,); a one-sided threshold has an infinite `low` or `high`
     high: Floats
     votes: Floats  # (M,): they sum to 1
 
     def score(self, corners: Floats) -> Floats:
-        """(N,): the share of the votes that each sample wins."""
+        """(N,): the weighted fraction of the classifiers that accept each sample."""
         return vote(corners, self.features, self.low, self.high, self.votes)
 
     def supports(self) -> Floats:
@@ -44,8 +44,8 @@ class EnsembleScoring:
         models: PerTarget[Ensemble],
     ) -> PerTarget[Scores]:
         return {
-            target: scores_of(integrals[target].observe(cloud), models.get(target))
-            for target, cloud in particles.items()
+            target: scores_of(integrals[target].observe(samples), models.get(target))
+            for target, samples in particles.items()
         }
 
 

@@ -1,4 +1,4 @@
-"""What the particle stages of both papers put out."""
+"""Cut the grey windows that the particle stages of both papers pass on to scoring."""
 
 import math
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ def grey_windows(
 ) -> Windows:
     """For each scale, a window in which the scaled box spans SIDE pixels, with `margin` more on each side.
 
-    Resampling the picture to the features is the same as scaling the features to the target.
+    The papers scale the features to the target. Resampling the image to a fixed size is equivalent.
     """
     size = SIDE + 2 * math.ceil(margin[0]), SIDE + 2 * math.ceil(margin[1])
     strides = ((box.w * scale / SIDE, box.h * scale / SIDE) for scale in scales)
@@ -33,7 +33,7 @@ def grey_windows(
 
 
 def kept_in_frame(box: Box, frame: Frame) -> Box:
-    """The nearest box of the same shape whose centre is in the frame and whose size could have been given."""
+    """Clamp a box's centre to the frame, and scale it so its sides lie between MIN_SIDE and the frame's."""
     height, width = frame.image.shape[:2]
     x, y = box.centre
     scale = max(min(1, width / box.w, height / box.h), MIN_SIDE / min(box.w, box.h))

@@ -1,4 +1,7 @@
-"""Background assessment (section 4.1): cluster the particles, find the target and name the threats."""
+"""Background assessment (section 4.1): cluster the particles, and find the target and its threats.
+
+A threat is the paper's word for a distractor: a background cluster that scores almost as well as the target.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -15,19 +18,19 @@ from haartrack.stages.papers.wang.values import MAX_JITTER, Belief
 from haartrack.values import Box, Floats, Ints, Particles, PerTarget, Scores, State, Track, Windows
 
 MAX_CLUSTERS = 8
-_NONE = np.empty(0, np.int32)
+_NO_PARTICLES = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
 class AssessmentParams:
     threat_margin: Share = 0.17  # T of eq. 5; higher reselects more often
-    # These two are in units of √(w·h) of the target's box.
+    # `separation` and `gate` are in units of √(w·h) of the target's box.
     separation: Annotated[float, Meta(gt=0)] = 0.3  # the least distance between two clusters' best particles
-    gate: Annotated[float, Meta(gt=0)] = 0.5  # how far from its predicted place the target may be
-    peak_depth: Share = 0.15  # particles further below the best score than this share do not place the box
-    threat_floor: Share = 0.7  # a threat's examples score at least this share of its best
-    velocity_rate: Share = 0.1  # higher turns sooner, but is noisier
-    size_rate: Share = 0.5  # likewise for the box's size; 0 fixes it
+    gate: Annotated[float, Meta(gt=0)] = 0.5  # how far from its predicted position the target may be
+    peak_depth: Share = 0.15  # the box averages the particles that score within this fraction of the best
+    threat_floor: Share = 0.7  # a threat's examples must score at least this fraction of its best
+    velocity_rate: Share = 0.1  # smoothing of the velocity; higher follows turns sooner, but is noisier
+    size_rate: Share = 0.5  # smoothing of the box's size; 0 keeps the size fixed
 
 
 class Assessed(NamedTuple):
@@ -37,7 +40,7 @@ class Assessed(NamedTuple):
 
 @dataclass
 class Assessment:
-    """The target is the best cluster with reasonable dynamics; the others are background.
+    """The target is the best-scoring cluster near the predicted position. The other clusters are background.
 
     A background cluster is a threat if Δw_c = |w(cp⁺) − w(cp_c)| is below T (eq. 5).
     """
@@ -51,11 +54,11 @@ class Assessment:
         self, particles: PerTarget[Particles], scores: PerTarget[Scores], windows: PerTarget[Windows]
     ) -> Assessed:
         assessed = Assessed({}, {})
-        for target, cloud in particles.items():
+        for target, samples in particles.items():
             if (box := windows[target].given) is None:
-                belief, track = self._assess(cloud.boxes, scores[target].values, self.last[target])
+                belief, track = self._assess(samples.boxes, scores[target].values, self.last[target])
             else:
-                belief, track = _start(cloud.boxes, box), Track(box, 1.0, State.TRACKED)
+                belief, track = _initial_belief(samples.boxes, box), Track(box, 1.0, State.TRACKED)
             assessed.beliefs[target], assessed.tracks[target] = belief, track
         self.last = assessed.beliefs
         return assessed
@@ -64,16 +67,20 @@ class Assessment:
         params, unit = self.params, math.sqrt(last.box.area)
         if boxes.shape != (len(weights), 4) or not len(weights):
             raise ValueError("it needs particles, and one score for each")
-        leaders, cluster = clusters(boxes, weights, params.separation * unit)
-        peaks, heights = boxes.take(leaders, axis=0).tolist(), weights.take(leaders).tolist()
+        seeds, cluster = clusters(boxes, weights, params.separation * unit)
+        peaks, peak_scores = boxes.take(seeds, axis=0).tolist(), weights.take(seeds).tolist()
         (x, y), (across, down) = last.box.centre, last.velocity
         distances = [math.dist(peak[:2], (x + across, y + down)) for peak in peaks]
         gate = max(params.gate * unit, min(distances))
         chosen = next(c for c, distance in enumerate(distances) if distance <= gate)
-        best = heights[chosen]
-        threats = [c for c, w in enumerate(heights) if c != chosen and abs(best - w) < params.threat_margin]
+        best = peak_scores[chosen]
+        threats = [
+            c for c, w in enumerate(peak_scores) if c != chosen and abs(best - w) < params.threat_margin
+        ]
 
-        new_x, new_y, width = _summit(boxes, weights, cluster, chosen, best * (1 - params.peak_depth) - 1e-6)
+        new_x, new_y, width = _weighted_mean(
+            boxes, weights, cluster, chosen, best * (1 - params.peak_depth) - 1e-6
+        )
         growth = (width / last.box.w) ** params.size_rate
         box = Box.around(new_x, new_y, last.box.w * growth, last.box.h * growth)
         across += params.velocity_rate * (new_x - x - across)
@@ -82,55 +89,57 @@ class Assessment:
         track = Track(
             box, min(best, 1.0), State.TRACKED, threats=tuple(Box.around(*peaks[c]) for c in threats)
         )
-        # A cluster also holds plain background, which would hide what sets its peak apart from the target.
+        # Only the particles near a threat's peak become negative examples. The rest of its cluster is
+        # ordinary background, which would dilute the features that tell the threat from the target.
         on_peaks = [
-            np.flatnonzero((cluster == c) & (weights >= heights[c] * params.threat_floor)) for c in threats
+            np.flatnonzero((cluster == c) & (weights >= peak_scores[c] * params.threat_floor))
+            for c in threats
         ]
-        threatening = np.concatenate([_NONE, *on_peaks], dtype=np.int32)
+        threatening = np.concatenate([_NO_PARTICLES, *on_peaks], dtype=np.int32)
         return Belief(box, (across, down), cluster, chosen, threatening), track
 
 
 @kernel
 def clusters(boxes: Floats2, weights: Floats1, separation: float) -> tuple[Ints, Ints]:
-    """One round of K-means: each cluster's seed, heaviest first, and the cluster of each particle.
+    """One round of K-means: each cluster's seed particle, best first, and the cluster of each particle.
 
-    A seed is the heaviest particle that is at least `separation` from every earlier seed.
+    A seed is the highest-scoring particle that is at least `separation` from every earlier seed.
     """
-    leaders = np.zeros(MAX_CLUSTERS, np.int32)
+    seeds = np.zeros(MAX_CLUSTERS, np.int32)
     cluster = np.zeros(len(weights), np.int32)
     nearest = np.full(len(weights), np.inf, np.float32)  # squared distance to a seed
     xs, ys, apart = boxes[:, 0].copy(), boxes[:, 1].copy(), np.float32(separation**2)
     for count in range(MAX_CLUSTERS):
-        seed, heaviest = -1, np.float32(-np.inf)
+        seed, highest = -1, np.float32(-np.inf)
         for n in range(len(weights)):
-            if (weights[n] > heaviest) & (nearest[n] >= apart):
-                seed, heaviest = n, weights[n]
+            if (weights[n] > highest) & (nearest[n] >= apart):
+                seed, highest = n, weights[n]
         if seed < 0:
-            return leaders[:count], cluster
-        leaders[count] = seed
+            return seeds[:count], cluster
+        seeds[count] = seed
         x, y = xs[seed], ys[seed]
         for n in range(len(weights)):
             distance = (xs[n] - x) * (xs[n] - x) + (ys[n] - y) * (ys[n] - y)
             cluster[n] = count if distance < nearest[n] else cluster[n]
             nearest[n] = min(distance, nearest[n])
-    return leaders, cluster
+    return seeds, cluster
 
 
 @kernel
-def _summit(
+def _weighted_mean(
     boxes: Floats2, weights: Floats1, cluster: Ints1, chosen: int, floor: float
 ) -> tuple[float, float, float]:
-    """The mean centre and width of a cluster, each particle counting by how far it scores above `floor`."""
+    """A cluster's mean centre and width, with each particle weighted by its score's excess over `floor`."""
     x = y = width = mass = 0.0
     for n in range(len(weights)):
         if weights[n] > floor and cluster[n] == chosen:
-            height = weights[n] - floor
-            x, y, width = x + height * boxes[n, 0], y + height * boxes[n, 1], width + height * boxes[n, 2]
-            mass += height
+            excess = weights[n] - floor
+            x, y, width = x + excess * boxes[n, 0], y + excess * boxes[n, 1], width + excess * boxes[n, 2]
+            mass += excess
     return x / mass, y / mass, width / mass
 
 
-def _start(boxes: Floats, box: Box) -> Belief:
-    """At a given box, the background is every particle that is further off than the object observations."""
+def _initial_belief(boxes: Floats, box: Box) -> Belief:
+    """The belief at a user's box. Particles further from it than MAX_JITTER count as background."""
     shifts = np.abs(boxes[:, :2] - box.centre) / box[2:] * SIDE
-    return Belief(box, (0.0, 0.0), (shifts.max(axis=1) > MAX_JITTER).astype(np.int32), 0, _NONE)
+    return Belief(box, (0.0, 0.0), (shifts.max(axis=1) > MAX_JITTER).astype(np.int32), 0, _NO_PARTICLES)

@@ -34,17 +34,20 @@ def candidates() -> Ints:
 
 
 def informative(positives: Floats, count: int, random: np.random.Generator) -> Ints:
-    """F_ori: drop candidates with probability ∝ 1 − E/max E, E = |v̄⁺| / size, leaving about `count`."""
+    """The feature pool F_ori: about `count` candidates, chosen at random in favour of informative ones.
+
+    A candidate is dropped with probability ∝ 1 − E/max E, where E = |v̄⁺| / size is its information measure.
+    """
     features = candidates()
     information = np.abs(moments(positives, features).mean) / dictionary().rectangles[features, 2:].prod(
         axis=1
     )
-    dullness = 1 - information / max(information.max(), 1e-9)
-    removal = dullness * (len(features) - count) / dullness.sum()
+    shortfall = 1 - information / max(information.max(), 1e-9)
+    removal = shortfall * (len(features) - count) / shortfall.sum()
     return features.compress(random.random(len(features)) >= removal)
 
 
-def enough(ratios: Floats, threshold: float) -> int:
+def features_needed(ratios: Floats, threshold: float) -> int:
     """The least M for which the best M Fisher ratios sum to more than T (eq. 3), or else all of them."""
     sums = np.sort(ratios)[::-1].cumsum()
     return min(int(sums.searchsorted(threshold, side="right")) + 1, len(ratios))

@@ -15,36 +15,37 @@ from haartrack.stages.papers.common.windows import Count, grey_windows, kept_in_
 from haartrack.stages.papers.wang.values import PARTICLES, Belief
 from haartrack.values import Box, Floats, Frame, Ints, Particles, PerTarget, Proposal, Scores
 
-MAX_REACH = 1.5  # of a side of the box: bounds the window of a very thin target
+MAX_REACH = 1.5  # in sides of the box; limits the window's size for a very thin target
 
 
 @dataclass(frozen=True)
 class PredictionParams:
     count: Count = PARTICLES
     # Lengths are in units of √(w·h) of the target's box.
-    noise: Annotated[float, Meta(gt=0, le=1)] = 0.25  # higher follows jerks, but samples the peak more thinly
-    reach: Annotated[float, Meta(gt=0, le=2)] = 0.6  # how far a particle may stray; higher costs time
-    scale_step: Annotated[float, Meta(ge=1, le=1.25)] = 1.06  # between the three sizes that are tried
-    variance_limit: Annotated[float, Meta(ge=0)] = 0.5  # of weights whose mean is 1; lower resamples sooner
+    noise: Annotated[float, Meta(gt=0, le=1)] = 0.25  # higher follows sudden moves, less precisely
+    reach: Annotated[float, Meta(gt=0, le=2)] = 0.6  # the largest offset of a particle; higher is slower
+    scale_step: Annotated[float, Meta(ge=1, le=1.25)] = 1.06  # the ratio between the three sizes tried
+    # Resample when the variance of the weights, scaled to a mean of 1, exceeds this.
+    variance_limit: Annotated[float, Meta(ge=0)] = 0.5
 
 
-class Cloud(NamedTuple):
+class ParticleSet(NamedTuple):
     boxes: Floats  # (N, 4), as in `Particles`
     weights: Floats  # (N,), with a mean of 1
 
 
 @dataclass
 class Prediction:
-    """Move each target's particles at nearly constant velocity, and cut a window for each of their sizes."""
+    """Propagate the particles with a constant-velocity model, and cut a window for each box size."""
 
     delay_limits: ClassVar[DelayLimits] = {"beliefs": ONE_STEP, "scores": ONE_STEP}
 
     params: PredictionParams
     context: Context
-    clouds: PerTarget[Cloud] = field(default_factory=dict, init=False)
+    particle_sets: PerTarget[ParticleSet] = field(default_factory=dict, init=False)
 
     def step(self, frame: Frame, beliefs: PerTarget[Belief], scores: PerTarget[Scores]) -> Proposal:
-        params, proposal, clouds = self.params, Proposal({}, {}), {}
+        params, proposal, particle_sets = self.params, Proposal({}, {}), {}
         given = {command.target: command.box for command in frame.commands}
         scales = 1.0, 1 / params.scale_step, params.scale_step
         for target in frame.labels:
@@ -52,42 +53,48 @@ class Prediction:
             if (box := given.get(target)) is None:
                 last, (across, down) = beliefs[target].box, beliefs[target].velocity
                 box = kept_in_frame(Box(last.x + across, last.y + down, last.w, last.h), frame)
-                cloud = resample(reweigh(self.clouds[target], scores[target]), params.variance_limit, random)
+                particles = resample(
+                    reweight(self.particle_sets[target], scores[target]), params.variance_limit, random
+                )
             else:
                 last, start = box, np.full((params.count, 4), (*box.centre, box.w, box.h), np.float32)
-                cloud = Cloud(start, np.ones(params.count, np.float32))
+                particles = ParticleSet(start, np.ones(params.count, np.float32))
 
             unit = math.sqrt(box.area)
             reach_x, reach_y = (min(params.reach * unit, MAX_REACH * side) for side in box[2:])
             noise = random.standard_normal((params.count, 2), np.float32) * (params.noise * unit)
             states = np.array([(*box.centre, box.w * scale, box.h * scale) for scale in scales], np.float32)
-            boxes, window = _propagate(cloud.boxes, *last.centre, states, noise, reach_x, reach_y)
-            clouds[target], proposal.particles[target] = Cloud(boxes, cloud.weights), Particles(boxes, window)
-            # The window of the smallest size is the one in which the particles spread furthest.
+            boxes, window = _propagate(particles.boxes, *last.centre, states, noise, reach_x, reach_y)
+            particle_sets[target], proposal.particles[target] = (
+                ParticleSet(boxes, particles.weights),
+                Particles(boxes, window),
+            )
+            # In window pixels the particles spread furthest at the smallest size, so that sets the margin.
             margin = params.scale_step * SIDE * reach_x / box.w, params.scale_step * SIDE * reach_y / box.h
             proposal.windows[target] = grey_windows(frame, box, margin, scales, given.get(target))
-        self.clouds = clouds
+        self.particle_sets = particle_sets
         return proposal
 
 
-def reweigh(cloud: Cloud, scores: Scores) -> Cloud:
-    """w_t ∝ w_{t−1} · w(z_t). Where no particle scored, the weights stand."""
-    weights = cloud.weights * scores.values
+def reweight(particles: ParticleSet, scores: Scores) -> ParticleSet:
+    """w_t ∝ w_{t−1} · w(z_t). If every score is 0, the weights stay as they are."""
+    weights = particles.weights * scores.values
     total = float(weights.sum())
-    return Cloud(cloud.boxes, weights * (len(weights) / total)) if total > 1e-9 else cloud
+    return ParticleSet(particles.boxes, weights * (len(weights) / total)) if total > 1e-9 else particles
 
 
-def resample(cloud: Cloud, variance_limit: float, random: np.random.Generator) -> Cloud:
+def resample(particles: ParticleSet, variance_limit: float, random: np.random.Generator) -> ParticleSet:
     """Draw a new set with replacement, if the variance of the weights has passed the limit."""
-    count = len(cloud.weights)
-    if np.square(cloud.weights - 1).sum() <= variance_limit * count:
-        return cloud
-    parents = systematic(cloud.weights, count, random.random())
-    return Cloud(cloud.boxes.take(parents, axis=0), np.ones(count, np.float32))
+    count = len(particles.weights)
+    if np.square(particles.weights - 1).sum() <= variance_limit * count:
+        return particles
+    parents = systematic(particles.weights, count, random.random())
+    return ParticleSet(particles.boxes.take(parents, axis=0), np.ones(count, np.float32))
 
 
 @kernel
 def systematic(weights: Floats1, count: int, offset: float) -> Ints:
+    """Systematic resampling: the index of each new particle's parent."""
     return draw_parents(weights, count, offset)
 
 
@@ -101,9 +108,9 @@ def _propagate(
     reach_x: float,
     reach_y: float,
 ) -> tuple[Floats, Ints]:
-    """Carry each particle's offset from the last centre, plus noise, over to one of the predicted `states`.
+    """Move each particle to one of the predicted `states`, plus its offset from the last centre and noise.
 
-    A particle that would go out of reach starts again from the predicted centre.
+    If that offset exceeds the reach, the particle restarts from the predicted centre with the noise alone.
     """
     moved, window = np.empty(boxes.shape, np.float32), np.empty(len(boxes), np.int32)
     for n in range(len(boxes)):

@@ -7,25 +7,25 @@ import numpy as np
 from haartrack.values import Box, Floats, Ints
 
 PARTICLES = 1089  # the paper's count
-MAX_JITTER = 2  # window pixels by which an object observation may be off
+MAX_JITTER = 2  # the largest shift of a positive example from the target, in window pixels
 
 
 @dataclass(frozen=True, slots=True)
 class Observations:
-    """V(z) for every particle, in the form from which each feature's value is one short sum."""
+    """V(z) for every particle, stored as the lattice values from which any feature can be computed."""
 
     corners: Floats  # (N, CORNERS)
 
 
 @dataclass(frozen=True, slots=True)
 class Belief:
-    """Where the target is, and which particles saw something else."""
+    """The target's estimated box and velocity, and which particles lie on the background."""
 
     box: Box
-    velocity: tuple[float, float]  # frame pixels a step
+    velocity: tuple[float, float]  # in frame pixels per step
     clusters: Ints  # (N,): each particle's cluster
     chosen: int  # the target's cluster
-    threatening: Ints  # the particles on the peaks that could be taken for it
+    threatening: Ints  # the indices of the particles near the threats' peaks
 
     def background(self) -> Ints:
         """The particles of every cluster but the target's."""

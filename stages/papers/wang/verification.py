@@ -1,4 +1,4 @@
-"""The verification step (section 5): score the particles, and keep what they saw."""
+"""The verification step (section 5): score the particles, and keep their observations."""
 
 from typing import ClassVar, NamedTuple
 
@@ -27,8 +27,8 @@ class Verification:
         models: PerTarget[Ensemble],
     ) -> Verified:
         verified = Verified({}, {})
-        for target, cloud in particles.items():
-            corners = integrals[target].observe(cloud)
+        for target, samples in particles.items():
+            corners = integrals[target].observe(samples)
             verified.scores[target] = scores_of(corners, models.get(target))
             verified.observations[target] = Observations(corners)
         return verified

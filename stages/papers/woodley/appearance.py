@@ -7,13 +7,13 @@ from haartrack.stages.papers.woodley.mixture import Mixtures
 from haartrack.stages.papers.woodley.patches import PATCH
 from haartrack.values import Bools, Bytes, Floats
 
-GRID = 9  # the bases start as blobs on a grid of this side
+GRID = 9  # the bases are initialised as blobs on a GRID × GRID grid
 PIXELS, BASES = PATCH**2, GRID**2
-SUPPORT = 0.5  # a basis supports the pixels where it reaches this share of the largest basis there
+SUPPORT = 0.5  # a pixel is in a basis's support if that basis is at least this fraction of the largest there
 
 
 class LocalModel:
-    """A patch x is about Bh, and each coefficient h_j has a likelihood p_fg on the unoccluded target."""
+    """Models a patch as x ≈ Bh, with a density p_fg for each coefficient h_j on the unoccluded target."""
 
     def __init__(self, bases: Floats, mixtures: Mixtures, projection: Floats | None = None) -> None:
         self.bases = bases  # B, (PIXELS, BASES); each column sums to 1
@@ -27,15 +27,16 @@ class LocalModel:
         coefficients: Floats = np.einsum("mn,n->m", self._projection, pixels)  # `@` would wake BLAS's threads
         return coefficients
 
-    def rebuild(self, patch: Bytes) -> Floats:
-        """Bh: the nearest picture that the bases can make."""
+    def reconstruct(self, patch: Bytes) -> Floats:
+        """Bh: the least-squares reconstruction of a patch from the bases."""
         return (self.bases @ self.coefficients(patch)).reshape(PATCH, PATCH) * (PIXELS / BASES)
 
     def outliers(self, patch: Bytes, least_likelihood: float, least_area: int) -> Bools:
-        """The supports of the bases with p_fg(h_j) < θ_fg, less any small components (steps 2 to 4)."""
+        """The supports of the bases with p_fg(h_j) < θ_fg, minus small connected regions (steps 2 to 4)."""
         unlikely = self.mixtures.density(self.coefficients(patch)) < least_likelihood
         return lnmf.without_specks(self.supports[unlikely].any(axis=0).reshape(PATCH, PATCH), least_area)
 
 
 def scaled_projection(bases: Floats) -> Floats:
+    """The pseudo-inverse B⁺, scaled so that the coefficients are roughly grey levels."""
     return lnmf.projection(bases) * (BASES / PIXELS)

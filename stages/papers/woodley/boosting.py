@@ -17,10 +17,10 @@ class Booster:
     """N selectors, each of which picks one of the same M weak classifiers."""
 
     features: Ints  # (M,): rows of the dictionary
-    means: Floats  # (2, M): of each feature on the background, and on the object
-    seen: Floats  # (2, M): the examples behind each mean
-    right: Floats  # (N, M): λ_corr, the importance of the examples that a classifier got right
-    wrong: Floats  # (N, M): λ_wrong
+    means: Floats  # (2, M): each feature's running mean on the background, and on the object
+    seen: Floats  # (2, M): the number of examples in each mean
+    right: Floats  # (N, M): λ_corr, the summed importance of the examples that a classifier got right
+    wrong: Floats  # (N, M): λ_wrong, the same for those that it got wrong
     picks: Ints  # (N,): each selector's classifier
     alphas: Floats  # (N,): its voting weight
 
@@ -42,13 +42,13 @@ class Booster:
         return type(self)(*(array.copy() for array in vars(self).values()))
 
     def replace(self, places: Ints, features: Ints) -> None:
-        """Put new classifiers, which know nothing yet, in these places of the pool."""
+        """Put untrained classifiers for `features` at these indices of the pool."""
         self.features[places] = features
         self.means[:, places] = self.seen[:, places] = 0
         self.right[:, places] = self.wrong[:, places] = 1
 
     def worst(self, count: int, spared: Bools) -> Ints:
-        """Up to `count` unpicked classifiers: those with the highest error in their best selector."""
+        """Up to `count` unpicked, not `spared` classifiers with the highest error in their best selector."""
         errors = np.where(spared, -1, (self.wrong / (self.right + self.wrong)).min(axis=0))
         errors[self.picks] = -1
         places = np.argsort(-errors, kind="stable")[:count].astype(np.int32)
@@ -63,7 +63,7 @@ class Booster:
         update_selectors(correct, active, self.right, self.wrong, self.picks, self.alphas)
 
     def ensemble(self) -> Ensemble:
-        """The strong classifier: each pick gives its α to values on the object's side of the midpoint."""
+        """The strong classifier. Each pick votes α for values on the object's side of its means' midpoint."""
         picks, alphas = self.picks[self.alphas > 0], self.alphas[self.alphas > 0]
         background, target = self.means[:, picks]
         midpoint = (background + target) / 2
@@ -83,7 +83,8 @@ def update_classifiers(
 ) -> Bools:
     """Update each class's mean, and say which classifiers then get each example right.
 
-    The gain of a Kalman filter for a constant, started from ignorance, is 1/n at the nth example.
+    Each mean is a Kalman filter for a constant with no prior, so its gain is 1/n at the nth example. The gain
+    never falls below `least_gain`.
     """
     correct = np.empty(values.shape, np.bool_)
     for example in range(len(values)):
@@ -106,7 +107,7 @@ def update_selectors(
     picks: Out[Ints1],
     alphas: Out[Floats1],
 ) -> None:
-    """Pass each example down the selectors with an importance λ that starts at 1.
+    """Pass each example through the selectors in order, with an importance λ that starts at 1.
 
     A selector adds λ to λ_corr or λ_wrong of every classifier, and picks the one with the lowest
     e = λ_wrong / (λ_corr + λ_wrong) that no earlier selector took. Then α = ½ ln((1 − e) / e), and λ is

@@ -17,24 +17,26 @@ class Mixtures(NamedTuple):
 
     @classmethod
     def start(cls, samples: Floats, components: int, least_variance: float) -> Self:
-        """A component for each equal slice of the sorted values of (N, m) samples."""
+        """Initialise from (N, m) samples: sort each column, and fit one component to each equal slice."""
         slices = np.arange(len(samples)) * components // len(samples)
-        shares = np.eye(components, dtype=np.float32)[slices][..., None]
-        return cls._weighed(np.sort(samples, axis=0)[:, None], shares, least_variance)
+        memberships = np.eye(components, dtype=np.float32)[slices][..., None]
+        return cls._from_memberships(np.sort(samples, axis=0)[:, None], memberships, least_variance)
 
     def refined(self, samples: Floats, least_variance: float, rounds: int) -> Self:
-        """After so many rounds of expectation-maximisation."""
+        """The mixtures after `rounds` iterations of expectation-maximisation."""
         fitted, samples = self, samples[:, None]  # (N, 1, m)
         for _ in range(rounds):
-            shares = fitted._terms(samples)
-            fitted = self._weighed(samples, shares / shares.sum(axis=1, keepdims=True), least_variance)
+            memberships = fitted._terms(samples)
+            fitted = self._from_memberships(
+                samples, memberships / memberships.sum(axis=1, keepdims=True), least_variance
+            )
         return fitted
 
     @classmethod
-    def _weighed(cls, samples: Floats, shares: Floats, least_variance: float) -> Self:
-        mass = shares.sum(axis=0) + 1e-9
-        means = (shares * samples).sum(axis=0) / mass
-        variances = (shares * (samples - means) ** 2).sum(axis=0) / mass
+    def _from_memberships(cls, samples: Floats, memberships: Floats, least_variance: float) -> Self:
+        mass = memberships.sum(axis=0) + 1e-9
+        means = (memberships * samples).sum(axis=0) / mass
+        variances = (memberships * (samples - means) ** 2).sum(axis=0) / mass
         return cls(mass / len(samples) * np.ones_like(means), means, np.maximum(variances, least_variance))
 
     def density(self, values: Floats) -> Floats:
@@ -43,7 +45,7 @@ class Mixtures(NamedTuple):
         return density
 
     def _terms(self, values: Floats) -> Floats:
-        # The limit keeps clear of underflow, which is slow and would leave an outlier with no component.
+        # The cap avoids underflow, which is slow and would give an outlier zero density in every component.
         exponents = np.minimum((values - self.means) ** 2 / (2 * self.variances), 40)
         terms: Floats = self.weights / np.sqrt(math.tau * self.variances) * np.exp(-exponents)
         return terms

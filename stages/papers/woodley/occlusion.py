@@ -19,12 +19,12 @@ from haartrack.values import PerTarget, State, Track, Windows
 @dataclass(frozen=True)
 class OcclusionParams:
     detect: bool = True  # false leaves plain online boosting
-    model: Path | None = None  # from `haartrack learn`, for every target; or else each learns its own
-    frames: Annotated[int, Meta(ge=1, le=1000)] = 5  # the first frames, which a target's model is learnt from
-    updates: Annotated[int, Meta(ge=0, le=10_000)] = 10  # of LNMF; each is spread over two frames
+    model: Path | None = None  # a file from `haartrack learn`; without one, each target learns its own model
+    frames: Annotated[int, Meta(ge=1, le=1000)] = 5  # a target's model is learnt from this many frames
+    updates: Annotated[int, Meta(ge=0, le=10_000)] = 10  # LNMF iterations; each takes two frames
     least_likelihood: Annotated[float, Meta(ge=0)] = 2e-4  # θ_fg, per grey level; higher masks more
-    least_area: Annotated[int, Meta(ge=0, le=PIXELS)] = 60  # patch pixels; about two bases' supports
-    # A target is lost while more than this is masked, and the classifier's confidence is below that.
+    least_area: Annotated[int, Meta(ge=0, le=PIXELS)] = 60  # smaller masked regions are dropped (pixels)
+    # A target is lost while over `lost_hidden` of it is masked and its score is below `lost_confidence`.
     lost_hidden: Share = 0.7
     lost_confidence: Share = 0.6
 
@@ -37,16 +37,17 @@ class OutlierMap:
     def __init__(self, params: OcclusionParams, context: Context) -> None:
         self.params, self.context = params, context
         self.prior = read_model(params.model) if params.model else None
-        starting_bases()  # now, and not in the middle of a stream
-        self.models: PerTarget[list[View] | Training | LocalModel] = {}  # each goes through these in turn
+        starting_bases()  # fills the cache now, so that no frame has to wait for it
+        # Each target first collects views, then trains on them, and then has a finished model.
+        self.models: PerTarget[list[View] | Training | LocalModel] = {}
 
     def step(self, windows: PerTarget[Windows], responses: PerTarget[Response]) -> PerTarget[Track]:
         self.models = {target: self.models[target] for target in responses if windows[target].given is None}
         return {
-            target: self._judge(target, windows[target], response) for target, response in responses.items()
+            target: self._track(target, windows[target], response) for target, response in responses.items()
         }
 
-    def _judge(self, target: int, windows: Windows, response: Response) -> Track:
+    def _track(self, target: int, windows: Windows, response: Response) -> Track:
         params, view = self.params, View(windows, response.box)
         model = self.models.setdefault(target, self.prior or [])
         if params.detect and isinstance(model, list):

@@ -1,4 +1,4 @@
-"""Localisation (section 3.1): try a grid of places around the last one, and take the best response."""
+"""Localisation (section 3.1): score a grid of positions around the last one, and take the best response."""
 
 import math
 from dataclasses import dataclass, field
@@ -21,12 +21,12 @@ SURROUND = SIDE // 2  # window pixels from the target to its furthest negative e
 @dataclass(frozen=True)
 class SearchParams:
     count: Count = 2401  # 49 × 49; higher places the box more finely, down to one window pixel
-    reach: Annotated[float, Meta(gt=0, le=1.5)] = 0.75  # in sides of the box; higher needs more particles
+    reach: Annotated[float, Meta(gt=0, le=1.5)] = 0.75  # the search radius, in sides of the box
 
 
 @dataclass
 class SearchRegion:
-    """Put the particles on a grid around the box that each target last had. Its size never changes."""
+    """Put the particles on a grid around each target's last box. The box's size never changes."""
 
     delay_limits: ClassVar[DelayLimits] = {"tracks": ONE_STEP}
 
@@ -52,7 +52,7 @@ class SearchRegion:
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """The strong classifier's best answer in the search region."""
+    """The strong classifier's highest response in the search region."""
 
     box: Box
     confidence: float  # the share of the votes; above a half, the classifier says "object"
@@ -88,12 +88,12 @@ class BestResponse:
         maps, places = _maps(
             particles.boxes, scores.values, left, top, across, down, *windows.pixels.shape[1:3]
         )
-        # Dividing by a blurred map of where the particles are allows for the gaps and the edges.
-        confidence, cover = (
+        # Normalised convolution: dividing by the blurred occupancy corrects for the grid's gaps and edges.
+        confidence, occupancy = (
             cv2.GaussianBlur(one, (0, 0), self.params.smoothing).take(places) for one in maps
         )
-        # The grid starts at its centre, so that a tie leaves the box where it was.
-        best = int(np.round(confidence / cover, 5).argmax())
+        # The grid is ordered from its centre outwards, so a tie leaves the box where it was.
+        best = int(np.round(confidence / occupancy, 5).argmax())
         x, y = particles.boxes[best, :2].tolist()
         return Response(Box.around(x, y, across * SIDE, down * SIDE), min(float(scores.values[best]), 1.0))
 
@@ -118,7 +118,7 @@ def _maps(
     height: int,
     width: int,
 ) -> tuple[Floats, Ints]:
-    """A picture of the particles' scores, one of where they are, and each particle's place in those."""
+    """A score map, an occupancy map (1 where a particle lies), and each particle's flat index into them."""
     columns, rows = np.empty(len(boxes), np.int32), np.empty(len(boxes), np.int32)
     for n in range(len(boxes)):
         columns[n] = min(max(round((boxes[n, 0] - left) / across), 0), width)
@@ -134,7 +134,7 @@ def _maps(
 
 @lru_cache(maxsize=4)
 def _grid(count: int, reach: int) -> Floats:
-    """(count, 2): whole offsets of up to `reach` each way, as evenly spaced as can be, nearest first."""
+    """(count, 2): integer offsets on a near-uniform grid from −`reach` to `reach`, nearest first."""
     half = math.ceil((math.sqrt(count) - 1) / 2)
     steps = np.rint(np.arange(-half, half + 1) * reach / max(half, 1)).astype(np.float32)
     offsets = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)

@@ -14,9 +14,9 @@ from haartrack.stages.papers.woodley.boosting import Booster
 from haartrack.stages.papers.woodley.search import SURROUND
 from haartrack.values import Bools, Ints, PerTarget, State, Track, Windows
 
-FIRST_ROUNDS = 50  # of training on a given box
-DRAWS = 1000  # random features, from which the unoccluded ones are taken
-NEGATIVES = 4  # in each round; each is followed by the target, so that both classes weigh the same
+FIRST_ROUNDS = 50  # training rounds on a box that the user gives
+DRAWS = 1000  # features drawn at random in each round; new classifiers take the unoccluded ones
+NEGATIVES = 4  # in each round; a positive example follows each, so that the classes are balanced
 LABELS: Bools = np.tile((False, True), NEGATIVES)
 _LOST = Track(None, 0.0, State.LOST)
 
@@ -25,18 +25,18 @@ _LOST = Track(None, 0.0, State.LOST)
 class SelectionParams:
     selectors: Annotated[int, Meta(ge=1, le=DRAWS)] = 50
     pool: Annotated[int, Meta(ge=1, le=DRAWS)] = 250
-    renewals: Annotated[int, Meta(ge=0)] = 2  # the worst classifiers make way for random ones in each frame
-    least_gain: Share = 0.001  # of the class means; higher follows change, and drifts
+    renewals: Annotated[int, Meta(ge=0)] = 2  # how many of the worst classifiers are replaced in each frame
+    least_gain: Share = 0.001  # the class means' lowest learning rate; higher adapts faster, and drifts
     overlap: Share = 0.5  # θ₂: a feature with more of its support masked than this is occluded
     occluded: Literal["replace", "deactivate"] = "replace"  # what happens to such a feature
-    # Shares of the box that are masked.
+    # Thresholds on the fraction of the box that is masked.
     slight: Share = 0.2  # up to this, the target counts as unoccluded, and its classifier is cached
     significant: Share = 0.5  # beyond this, nothing is learnt, and the cached classifier takes over
 
 
 @dataclass
 class OnlineSelection:
-    """Train each target's strong classifier on what is visible of it, against its surround."""
+    """Train each target's strong classifier on what is visible of it, against its surroundings."""
 
     delay_limits: ClassVar[DelayLimits] = dict.fromkeys(("windows", "integrals", "tracks"), NO_DELAY)
 
@@ -50,14 +50,14 @@ class OnlineSelection:
     ) -> PerTarget[Ensemble]:
         params, boosters, cached = self.params, {}, {}
         for target, cut in windows.items():
-            # The tracks may come from a user's own stage, but a given box is always learnt whole.
+            # A box that the user gives is learnt without a mask, whatever a custom stage's track says.
             track = Track(cut.given, 1.0, State.TRACKED) if cut.given else tracks.get(target, _LOST)
             if track.box is None or (hidden := track.hidden) > params.significant:
                 boosters[target] = cached[target] = self.cached[target]
                 continue
             random, clear = self.context.random(target, cut.step), hidden <= params.slight
             if cut.given is None:
-                # What was learnt during an occlusion serves only until it ends.
+                # Once an occlusion ends, discard what was learnt during it and resume from the cache.
                 booster, rounds = (self.cached if clear else self.boosters)[target].copy(), 1
             else:
                 booster = Booster.untrained(_draw(random)[: params.pool], params.selectors)
@@ -71,7 +71,7 @@ class OnlineSelection:
         return {target: booster.ensemble() for target, booster in boosters.items()}
 
     def _renew(self, booster: Booster, mask: Bools | None, clear: bool, random: np.random.Generator) -> Bools:
-        """Bring new, unoccluded features into the pool. Returns which of the pool may be used."""
+        """Replace the worst and the occluded features with new ones. Returns which classifiers are active."""
         params = self.params
         fresh, occluded = _draw(random), np.zeros(params.pool, np.bool_)
         if mask is not None:
@@ -84,7 +84,7 @@ class OnlineSelection:
         places = booster.worst(params.renewals, spared=occluded)
         if params.occluded == "replace" and not clear:
             places = np.concatenate((occluded.nonzero()[0], places), dtype=np.int32)
-        places = places[: len(fresh)]  # what cannot be replaced is switched off
+        places = places[: len(fresh)]  # occluded features that cannot be replaced stay inactive
         booster.replace(places, fresh[: len(places)])
         occluded[places] = False
         return ~occluded
@@ -95,11 +95,11 @@ def _draw(random: np.random.Generator) -> Ints:
 
 
 def _offsets(random: np.random.Generator) -> Ints:
-    """Where one round's examples lie. The negatives stand evenly round the target, at random distances."""
+    """The offsets of one round's examples: 0 for positives; negatives at even angles and random distances."""
     offsets, turn = np.zeros((len(LABELS), 2), np.int32), random.random()
     for n, distance in enumerate(random.uniform(SURROUND / 3, SURROUND, NEGATIVES).tolist()):
         angle = math.tau * (n + turn) / NEGATIVES
         across, down = math.cos(angle), math.sin(angle)
-        distance /= max(abs(across), abs(down))  # the surround is square
+        distance /= max(abs(across), abs(down))  # the distance is to a square, not a circle
         offsets[2 * n] = round(distance * across), round(distance * down)
     return offsets

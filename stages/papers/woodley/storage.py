@@ -13,22 +13,22 @@ from haartrack.stages.papers.woodley.mixture import Mixtures
 from haartrack.stages.papers.woodley.training import COMPONENTS
 
 VERSION = 1
-MAX_BYTES = 4 << 20  # packed or unpacked; a model takes half a megabyte
-_MARK = "haartrack_lnmf_version"
+MAX_BYTES = 4 << 20  # the limit, compressed or not; a model takes half a megabyte
+_VERSION_KEY = "haartrack_lnmf_version"
 _SHAPES = {"bases": (PIXELS, BASES)} | dict.fromkeys(Mixtures._fields, (COMPONENTS, BASES))
 
 
 def model_bytes(model: LocalModel) -> bytes:
-    arrays: dict[str, Any] = {_MARK: VERSION, "bases": model.bases, **model.mixtures._asdict()}
+    arrays: dict[str, Any] = {_VERSION_KEY: VERSION, "bases": model.bases, **model.mixtures._asdict()}
     np.savez(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 
 def read_model(path: Path) -> LocalModel:
     arrays = _read_arrays(path)
-    if _MARK not in arrays:
+    if _VERSION_KEY not in arrays:
         raise InputError(f"{path} is not a model from `haartrack learn`")
-    if (version := arrays[_MARK].tolist()) != VERSION:
+    if (version := arrays[_VERSION_KEY].tolist()) != VERSION:
         raise InputError(
             f"{path} is a model of version {version!s:.20}; this haartrack reads version {VERSION}"
         )
@@ -56,5 +56,5 @@ def _read_arrays(path: Path) -> dict[str, Any]:
             # Reading an entry whole checks its CRC before NumPy parses any of it.
             entries = {name.removesuffix(".npy"): archive.read(name) for name in archive.namelist()}
         return {name: np.lib.format.read_array(io.BytesIO(entry)) for name, entry in entries.items()}
-    except Exception as error:  # zipfile, zlib and NumPy each have several kinds for bad bytes
+    except Exception as error:  # zipfile, zlib and NumPy each have several exception types for bad data
         raise InputError(f"{path} is damaged, or is not a model from `haartrack learn`: {error}") from None

@@ -1,4 +1,4 @@
-"""Learn a local model a piece at a time, so that a stream need not wait for the whole."""
+"""Train a local model in small steps, one for each frame, so that training never stalls a stream."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,16 +13,16 @@ from haartrack.stages.papers.woodley.patches import PATCH, View, jittered
 from haartrack.values import Floats
 
 MIN_SAMPLES = 200
-COMPONENTS = 3  # of each mixture
-LEAST_SPREAD = 4  # grey levels: no component is narrower than a camera's noise
-_EM_ROUNDS = (2, 6, 6)  # in each piece
+COMPONENTS = 3  # Gaussians in each mixture
+LEAST_SPREAD = 4  # a component's least standard deviation, in grey levels: about a camera's noise
+_EM_ROUNDS = (2, 6, 6)  # EM iterations in each of the steps that fit the mixtures
 
 
 class Training:
-    """Factorises a patch from each view, or several if there are few, with `updates` rounds of LNMF.
+    """Fits LNMF bases, with `updates` iterations, and their mixtures to jittered patches of the views.
 
-    Each piece of that takes about as long as a frame's tracking. The first few make a `model` of the bases
-    that LNMF starts from, to serve until the last ones replace it.
+    Each step takes about as long as tracking one frame. The first steps fit mixtures for the initial bases,
+    which gives a provisional `model`. The last steps replace it with one for the learnt bases.
     """
 
     def __init__(self, views: Sequence[View], updates: int, random: np.random.Generator) -> None:
@@ -33,14 +33,14 @@ class Training:
             *(partial(self._refine_mixtures, rounds) for rounds in _EM_ROUNDS),
         ]
         halves = [self._update_coefficients, self._update_bases]
-        self._pieces = deque([*fit, self._start_factors, *halves * updates, self._project, *fit])
+        self._steps = deque([*fit, self._start_factors, *halves * updates, self._project, *fit])
         self.model: LocalModel | None = None
 
     @lnmf.one_blas_thread()
     def advance(self) -> LocalModel | None:
-        """Do the next piece. The last gives the finished model."""
-        self._pieces.popleft()()
-        return None if self._pieces else self.model
+        """Do the next step. Returns the finished model after the last step, and None before."""
+        self._steps.popleft()()
+        return None if self._steps else self.model
 
     def finish(self) -> LocalModel:
         while (model := self.advance()) is None:
@@ -74,6 +74,6 @@ class Training:
 
 @cache
 def starting_bases() -> tuple[Floats, Floats]:
-    """With their projection."""
+    """The initial bases, and their scaled pseudo-inverse."""
     bases = lnmf.local_start((PATCH, PATCH), (GRID, GRID))
     return bases, scaled_projection(bases)
