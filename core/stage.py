@@ -37,7 +37,7 @@ class Context:
 
     name: str = "stage"
     seed: int = 0
-    allocate: Allocator = private_bytes  # frames allocated here reach other processes without a copy
+    blank: Allocator = private_bytes  # a frame made with this reaches other processes without a copy
 
     def __post_init__(self) -> None:
         if self.seed < 0:

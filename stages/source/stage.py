@@ -36,7 +36,7 @@ class VideoSource:
         if address is not None:
             from haartrack.stages.source.network.streams import Stream
 
-            stream = Stream(address, params, self._closed, context.allocate)
+            stream = Stream(address, params, self._closed, context.blank)
             self._prefetcher = Prefetcher(stream.frames(), lambda: stream.live)
         elif params.path is not None:
             frames = read_frames(
@@ -45,7 +45,7 @@ class VideoSource:
                 params.end,
                 rate=params.rate,
                 threads=params.threads,
-                allocate=context.allocate,
+                allocate=context.blank,
             )
             self._prefetcher = Prefetcher(frames, lambda: False)
         else:
