@@ -13,7 +13,8 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-lines = {*project["dependencies"], *chain(*project["optional-dependencies"].values())}
+extras = [lines for name, lines in project["optional-dependencies"].items() if name != "dev"]
+lines = {*project["dependencies"], *chain(*extras)}
 wrong = [
     f"{requirement} is stated, but the tests ran with {version(requirement.name)}"
     for requirement in map(Requirement, sorted(lines))

@@ -49,8 +49,11 @@ def watching(signs: Callable[[], Mapping[str, Hashable]], on_stall: Callable[[st
             for stage in detector.stalled:
                 on_stall(stage)
 
-    threading.Thread(target=watch, name="haartrack-stalls", daemon=True).start()
+    thread = threading.Thread(target=watch, name="haartrack-stalls", daemon=True)
+    thread.start()
     try:
         yield
     finally:
         done.set()
+        if thread is not threading.current_thread():  # the garbage collector may close a run on any thread
+            thread.join()

@@ -145,6 +145,6 @@ def test_without_a_box_the_user_drags_one(folder):
         wait_for(lambda: screen.picture()[355, 635].any() and not screen.picture()[365, 645].any())
         screen.xdotool("mousemove", 60, 120, "mousedown", 1, "mousemove", 120, 196, "mouseup", 1)
         wait_for(lambda: screen.where(STATE_COLOURS[State.TRACKED]))
-        screen.xdotool("key", "Return")
+        wait_for(lambda: screen.xdotool("key", "Return") or (folder / "a.csv").exists())
         run.wait(120)
     assert [(row["w"], row["h"]) for row in rows(folder / "a.csv")] == [("30.0", "38.0")] * 30

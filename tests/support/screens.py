@@ -34,6 +34,7 @@ class Screen:
         """Wait for a window, and give it the keyboard as a window manager would."""
         window = wait_for(lambda: self.xdotool("search", "--onlyvisible", "--name", title).split())[0]
         self.xdotool("windowmove", window, 0, 0, "windowfocus", "--sync", window)
+        self.xdotool("key", "--delay", 100, "shift", "shift")  # a new screen now and then loses its first key
         return window
 
     def picture(self):
