@@ -27,7 +27,8 @@ Allocator: TypeAlias = Callable[[tuple[int, ...]], Bytes]
 """Allocates an uninitialised uint8 array of a shape. Safe to call from any thread."""
 
 
-def private_bytes(shape: tuple[int, ...]) -> Bytes:
+def allocate_unshared(shape: tuple[int, ...]) -> Bytes:
+    """The default `Allocator`, which uses this process's own memory."""
     return np.empty(shape, np.uint8)
 
 
@@ -37,7 +38,9 @@ class Context:
 
     name: str = "stage"
     seed: int = 0
-    blank: Allocator = private_bytes  # a frame made with this reaches other processes without a copy
+    # Allocates an array that is uninitialised, not zeroed. A source's frame that is written into one reaches
+    # other processes without a copy.
+    blank: Allocator = allocate_unshared
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -123,7 +126,12 @@ class Interface:
     delay_limits: DelayLimits  # an input that is not named here accepts any delay
 
     def build(
-        self, name: str, params: Any, seed: int, send: Send | None = None, allocate: Allocator = private_bytes
+        self,
+        name: str,
+        params: Any,
+        seed: int,
+        send: Send | None = None,
+        allocate: Allocator = allocate_unshared,
     ) -> Any:
         with blame(name):
             offered = {"params": params, "context": Context(name, seed, allocate), "send": send}

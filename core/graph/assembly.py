@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from haartrack.graph.plan import RESULTS, Plan, Settings, StagePlan
+from msgspec import structs
+
+from haartrack.graph.plan import Plan, Settings
 from haartrack.graph.reading import read_plan
 
 
@@ -27,7 +29,7 @@ def set_source(plan: Plan, params: Mapping[str, Any]) -> None:
 
 
 def add_sink(plan: Plan, name: str, params: Mapping[str, Any]) -> None:
-    """Switch on the standard sink `out`, `record`, `view` or `web`."""
+    """Switch on a standard sink: one that the default graph declares with `enabled = false`."""
     _declare_if_standard(plan, name)
     plan.stages[name].enabled = True
     apply_settings(plan, {f"{name}.{param}": value for param, value in params.items()})
@@ -40,6 +42,12 @@ def source_name(plan: Plan) -> str:
 
 def _declare_if_standard(plan: Plan, name: str) -> None:
     """Add one of the default graph's sinks to a plan that lacks it, so that it works with any graph."""
-    if name not in plan.stages and (sink := read_plan("default").stages.get(name)) and not sink.enabled:
-        inputs = {"frame": f"{source_name(plan)}.frame", "tracks": RESULTS}
-        plan.stages[name] = StagePlan(sink.cls, inputs={**inputs})
+    if name in plan.stages:
+        return
+    default = read_plan("default")
+    if (sink := default.stages.get(name)) and not sink.enabled:
+        for port, wire in sink.wiring().items():
+            stage, _, output = wire.origin.partition(".")
+            if stage == source_name(default):  # this plan's source may have another name
+                sink.inputs[port] = structs.replace(wire, origin=f"{source_name(plan)}.{output}")
+        plan.stages[name] = structs.replace(sink, enabled=True)

@@ -65,7 +65,11 @@ class Topology:
 
     @cached_property
     def awaited(self) -> list[str]:
-        """The stages that acknowledge each step to the source. All others are at most one step behind."""
+        """The stages that acknowledge each step to the source.
+
+        The others need not, because a later stage waits for their outputs. Once the lossless stages in this
+        list have finished step t, every other stage has finished at least step t - 1.
+        """
         nodes = self.graph.nodes
         before_sink = {name for name, node in nodes.items() if node.is_sink and not node.lossy}
         for name in reversed([*nodes]):
@@ -73,13 +77,13 @@ class Topology:
                 before_sink |= {
                     link.sender for link in self.links if link.receiver == name and not link.delay
                 }
-        followed = {
+        waited_for = {
             link.sender
             for link in self.links
             if (link.delay == 0 and not nodes[link.receiver].lossy)
             or (link.delay == 1 and link.receiver in before_sink)
         }
-        return [name for name in nodes if name not in followed]
+        return [name for name in nodes if name not in waited_for]
 
     @cached_property
     def replayed(self) -> int:

@@ -10,7 +10,7 @@ from haartrack.errors import StallError
 log = logging.getLogger(__name__)
 
 STALL_SECONDS = 5.0
-_LOOK_PERIOD = 0.25  # seconds; also caps the time counted per check, so Ctrl+Z is not a stall
+_CHECK_PERIOD = 0.25  # seconds; also caps the time counted per check, so Ctrl+Z is not a stall
 
 
 class StallDetector:
@@ -21,12 +21,12 @@ class StallDetector:
         self._unchanged: dict[str, tuple[Hashable, float]] = {}  # each stage's marker, and its age in seconds
         self._warned: set[str] = set()
 
-    def look(self, signs: Mapping[str, Hashable], seconds: float) -> None:
-        """`signs` has the marker of each active stage. The last call was `seconds` ago."""
+    def check(self, progress_markers: Mapping[str, Hashable], seconds: float) -> None:
+        """Update `stalled` from the marker of each active stage. The last check was `seconds` ago."""
         earlier, self._unchanged = self._unchanged, {}
-        for stage, sign in signs.items():
+        for stage, marker in progress_markers.items():
             last, waited = earlier.get(stage, (None, 0.0))
-            self._unchanged[stage] = sign, waited + min(seconds, _LOOK_PERIOD) if sign == last else 0.0
+            self._unchanged[stage] = marker, waited + min(seconds, _CHECK_PERIOD) if marker == last else 0.0
         self.stalled = [stage for stage, (_, waited) in self._unchanged.items() if waited >= STALL_SECONDS]
         for stage in self.stalled:
             if stage not in self._warned:  # once, since a stage may simply be that slow
@@ -39,13 +39,15 @@ def stall_error(stage: str) -> StallError:
 
 
 @contextmanager
-def watching(signs: Callable[[], Mapping[str, Hashable]], on_stall: Callable[[str], None]) -> Iterator[None]:
+def watching(
+    progress_markers: Callable[[], Mapping[str, Hashable]], on_stall: Callable[[str], None]
+) -> Iterator[None]:
     """Check this process's stages from a background thread, and call `on_stall` while one is stuck."""
     detector, done = StallDetector(), threading.Event()
 
     def watch() -> None:
-        while not done.wait(_LOOK_PERIOD):
-            detector.look(signs(), _LOOK_PERIOD)
+        while not done.wait(_CHECK_PERIOD):
+            detector.check(progress_markers(), _CHECK_PERIOD)
             for stage in detector.stalled:
                 on_stall(stage)
 

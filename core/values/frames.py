@@ -23,7 +23,7 @@ class Playback(StrEnum):
     STEP = "step"  # one frame, then pause
     PREVIEW = "preview"  # the same, but commands that come during the pause apply to that very frame
     PACE = "pace"  # play a file at its own rate
-    RUSH = "rush"  # flat out, as a run begins
+    RUSH = "rush"  # play a file as fast as possible, which is the default
     STOP = "stop"  # end the run as if the video had ended
 
     def leaves_paused(self, paused: bool) -> bool:

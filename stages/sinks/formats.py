@@ -42,13 +42,23 @@ class Step(NamedTuple):
 
 
 class Writer:
-    """The stream must not translate line ends."""
+    """Writes one format as text. The stream must not translate line ends."""
 
-    suffix: ClassVar[str]
-    media_type: ClassVar[str] = "text/plain"
+    suffix: ClassVar[str]  # of the files that `batch` and the viewer's downloads name
+    selected_by: ClassVar[tuple[str, ...]] = ()  # the extensions of `--out` that choose this format
+    media_type: ClassVar[str] = "text/plain"  # of a download
+    lossless: ClassVar[bool] = False  # every column of every row is written as the run goes
+    single_target: ClassVar[bool] = False
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
+
+    @classmethod
+    def check_targets(cls, count: int) -> None:
+        if cls.single_target and count > 1:
+            *others, last = (name for name, writer in FORMATS.items() if not writer.single_target)
+            advice = f"use {', '.join(others)} or {last} for several"
+            raise InputError(f"the {cls.__name__.lower()} format holds one target: {advice}")
 
     def write(self, step: Step) -> None:
         raise NotImplementedError
@@ -75,7 +85,9 @@ COLUMNS = ("frame", "time", "id", "x", "y", "w", "h", "score", "state", "hidden"
 
 class Csv(Writer):
     suffix = ".csv"
+    selected_by = (".csv",)
     media_type = "text/csv"
+    lossless = True
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__(stream)
@@ -92,7 +104,9 @@ class Csv(Writer):
 
 class JsonLines(Writer):
     suffix = ".jsonl"
+    selected_by = (".jsonl", ".ndjson")
     media_type = "application/jsonl"
+    lossless = True
 
     def write(self, step: Step) -> None:
         for row in step.rows:
@@ -115,15 +129,14 @@ class Otb(Writer):
     """One target, a line for each step, pixels from 1. OTB cannot say "lost", so the last box is repeated."""
 
     suffix = ".txt"
-    ONE_TARGET = "the otb format holds one target: use csv, jsonl, mot or cvat for several"
+    single_target = True
 
     def __init__(self, stream: TextIO) -> None:
         super().__init__(stream)
         self._line = "NaN,NaN,NaN,NaN"
 
     def write(self, step: Step) -> None:
-        if len(step.rows) > 1:
-            raise InputError(self.ONE_TARGET)
+        self.check_targets(len(step.rows))
         if step.rows and (box := step.rows[0].box):
             self._line = _from_one(box)
         print(self._line, file=self._stream)
@@ -153,6 +166,7 @@ class Cvat(DocumentWriter):
     """CVAT for video 1.1. It groups boxes by track, so they wait in a temporary database, not in memory."""
 
     suffix = ".xml"
+    selected_by = (".xml",)
     media_type = "application/xml"
 
     def __init__(self, stream: TextIO) -> None:

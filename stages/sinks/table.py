@@ -5,14 +5,12 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from haartrack.errors import InputError, suggest
+from haartrack.errors import suggest
 from haartrack.io.files import check_writable, is_stdout, writing
 from haartrack.stage import Send
 from haartrack.stages.sinks.files import GrowingFile, SavedDocument
-from haartrack.stages.sinks.formats import FORMATS, DocumentWriter, Otb, Step
+from haartrack.stages.sinks.formats import FORMATS, DocumentWriter, Step
 from haartrack.values import Frame, PerTarget, Playback, Track
-
-_BY_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".xml": "cvat"}
 
 
 @dataclass(frozen=True)
@@ -32,11 +30,13 @@ class TableParams:
     def chosen_format(self) -> str:
         if self.format is not None:
             return self.format.lower()
-        return "jsonl" if is_stdout(self.path) else _BY_SUFFIX.get(self.path.suffix.lower(), "")
+        if is_stdout(self.path):
+            return "jsonl"
+        suffix = self.path.suffix.lower()
+        return next((name for name, writer in FORMATS.items() if suffix in writer.selected_by), "")
 
     def check_targets(self, count: int) -> None:
-        if self.chosen_format == "otb" and count > 1:
-            raise InputError(Otb.ONE_TARGET)
+        FORMATS[self.chosen_format].check_targets(count)
 
 
 class TableSink:

@@ -1,7 +1,10 @@
 """The frame source. PyAV is imported only when a video is read.
 
-`stage` has the stage, which reads on a thread (`prefetch`). `files` reads a video (`decoding`, `skipping`,
-`converting`) or images (`images`, `stacks`, `animations`). `network` reads streams, and `boxes` box files.
+`stage` has the stage and `params` its parameters. The stage reads on a thread (`prefetch`). `addresses`
+distinguishes files from streams and hides passwords, and `span` selects the frames from `start` to `end`.
+
+`files` reads a video (`decoding`, `skipping`, `converting`) or images (`images`, `stacks`, `animations`).
+`network` reads URLs, cameras and pipes. `boxes` turns the first boxes and box files into commands.
 """
 
 from haartrack.stages.source.addresses import locate, redact

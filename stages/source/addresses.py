@@ -1,4 +1,4 @@
-"""Tell files from streams by what a user types, and hide the passwords in an address."""
+"""Distinguish files from streams by their names, and hide the passwords in an address."""
 
 import os
 import re

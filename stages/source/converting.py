@@ -33,16 +33,17 @@ class Converter:
         self._reformatter = VideoReformatter()
         self._pixels = Pixels()
         self._size: tuple[int, int] | None = None
-        self._turns: list[str] = []
-        self._turners: dict[tuple[int, int, str], Graph] = {}
+        self._filters: list[str] = []  # FFmpeg's filters that make a frame upright
+        self._filter_graphs: dict[tuple[int, int, str], Graph] = {}  # for the latest size and pixel format
 
     def __call__(self, frame: av.VideoFrame) -> Bytes:
         if self._size is None:
             check_size(frame.width, frame.height, self._name)
-            self._turns, self._threads = _turns(frame), threads_for(frame.width, frame.height, self._threads)
+            self._filters = _orientation_filters(frame)
+            self._threads = threads_for(frame.width, frame.height, self._threads)
         if frame.colorspace not in _MATRICES:
             frame.colorspace = _UNSPECIFIED
-        if self._turns:
+        if self._filters:
             frame = self._upright(frame)
         width, height = self._size = self._size or (frame.width, frame.height)
         # Grey of over 8 bits is sensor data, as from a thermal camera, and may use little of its range.
@@ -61,17 +62,17 @@ class Converter:
     def _upright(self, frame: av.VideoFrame) -> av.VideoFrame:
         """Rotate or flip the decoder's planes, which is several times quicker than doing so in BGR."""
         layout = frame.width, frame.height, frame.format.name
-        if (graph := self._turners.get(layout)) is None:
+        if (graph := self._filter_graphs.get(layout)) is None:
             graph = Graph()
             graph.threads = self._threads
             source = graph.add_buffer(None, *layout, time_base=Fraction(1))
-            graph.link_nodes(source, *map(graph.add, self._turns), graph.add("buffersink")).configure()
-            self._turners = {layout: graph}
+            graph.link_nodes(source, *map(graph.add, self._filters), graph.add("buffersink")).configure()
+            self._filter_graphs = {layout: graph}
         graph.vpush(frame)
         return graph.vpull()
 
 
-def _turns(frame: av.VideoFrame) -> list[str]:
+def _orientation_filters(frame: av.VideoFrame) -> list[str]:
     """The filters that show a frame as its display matrix says: the point (p, q) at (ap + cq, bp + dq)."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:

@@ -79,7 +79,7 @@ class Video(AbstractContextManager["Video"]):
         return self.stream.frames or round(self.duration * self.rate)
 
     def packets(self) -> Iterator[Packet]:
-        """The picture's packets in decoding order, as far as they can be read."""
+        """The video stream's packets in decoding order, as far as they can be read."""
         suspect = None
         try:
             for packet in self._demux():

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from haartrack.errors import InputError
-from haartrack.stage import Allocator, private_bytes
+from haartrack.stage import Allocator, allocate_unshared
 from haartrack.stages.source.addresses import is_pipe, redact
 from haartrack.stages.source.images import image_frames, list_images
 from haartrack.stages.source.span import Span
@@ -19,7 +19,7 @@ def read_frames(
     *,
     rate: float | None = None,
     threads: int = 1,
-    allocate: Allocator = private_bytes,
+    allocate: Allocator = allocate_unshared,
 ) -> Generator[Frame, None, None]:
     """The frames of a video file, a folder of images or a glob, as upright BGR bytes.
 

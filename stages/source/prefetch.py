@@ -34,7 +34,8 @@ class Prefetcher:
 
     def take(self, timeout: float) -> Frame | None:
         """The next frame, or None at the end. Raises BlockingIOError if there is none in time."""
-        if self._thread.ident is None:  # start late, or a live source would begin with a stale frame
+        # The thread starts at the first call. Otherwise a live source would begin with a stale frame.
+        if self._thread.ident is None:
             self._thread.start()
         with self._change:
             if not self._change.wait_for(lambda: self._held or self._ended, timeout):
@@ -70,10 +71,10 @@ class Prefetcher:
 
     def _offer(self, frame: Frame, last_offered: float) -> bool:
         with self._change:
-            patience = None
+            timeout = None
             if self._held and self._taken and self._is_live():  # never drop the first frame
-                patience = last_offered + (frame.time - self._held.time) / CATCH_UP - time.monotonic()
-            self._change.wait_for(lambda: self._held is None or self._closed, patience)
+                timeout = last_offered + (frame.time - self._held.time) / CATCH_UP - time.monotonic()
+            self._change.wait_for(lambda: self._held is None or self._closed, timeout)
             if self._closed:
                 return False
             self.dropped += self._held is not None

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from haartrack.errors import InputError
 from haartrack.io.files import check_writable, is_stdout, writing
+from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.values import Frame, PerTarget, Track
 
 
 def is_full_copy(params: object) -> bool:
     """Whether a sink with these parameters puts every column of every row in a file, as the run goes."""
-    if not isinstance(params, TableParams) or params.chosen_format not in ("csv", "jsonl"):
+    if not isinstance(params, TableParams) or not FORMATS[params.chosen_format].lossless:
         return False
     return not is_stdout(params.path) and (params.path.is_file() or not params.path.exists())
 

@@ -26,13 +26,13 @@ class Connection:
         socket: web.WebSocketResponse,
         session: Session,
         steering: Steering,
-        on_order: Callable[[messages.Order], None],
+        on_request: Callable[[messages.PageRequest], None],
     ) -> None:
         self.news = asyncio.Event()
         self._socket = socket
         self._session = session
         self._steering = steering
-        self._on_order = on_order
+        self._on_request = on_request
         self._unshown = 0
         self._room = asyncio.Event()
         self._layers: frozenset[str] = frozenset()
@@ -58,7 +58,7 @@ class Connection:
 
     async def _handle(self, text: str | bytes) -> None:
         try:
-            match order := messages.read_order(text):
+            match request := messages.read_request(text):
                 case messages.Shown():
                     self._unshown = max(self._unshown - 1, 0)
                     self._room.set()
@@ -71,14 +71,14 @@ class Connection:
                     if not self._session.is_over:
                         raise InputError("the run has not ended")
                 case _:  # on a thread, since an attached viewer waits for the run to answer
-                    await asyncio.to_thread(self._steering.obey, order)
+                    await asyncio.to_thread(self._steering.handle, request)
         except InputError as error:
             self._answer = {"refused": str(error)}
             self.news.set()
         else:
-            if isinstance(order, messages.Editing):
+            if isinstance(request, messages.Editing):
                 self._answer = {"accepted": True}
-            self._on_order(order)
+            self._on_request(request)
 
     async def _keep_updated(self) -> None:
         with suppress(ConnectionError):

@@ -12,15 +12,15 @@ from haartrack.values import Box
 MAX_BYTES = 1 << 16  # of a message from a page
 
 
-class _Order(Struct, tag_field="do", tag=str.lower, forbid_unknown_fields=True):
-    pass
+class _Tagged(Struct, tag_field="do", tag=str.lower, forbid_unknown_fields=True):
+    """In JSON, `do` holds the name of the request's class in lower case."""
 
 
-class Shown(_Order):
+class Shown(_Tagged):
     """The page has dealt with one more update."""
 
 
-class Layers(_Order):
+class Layers(_Tagged):
     names: frozenset[str]
 
 
@@ -32,8 +32,8 @@ class Edit(Struct, forbid_unknown_fields=True):
     label: Annotated[str, Meta(max_length=200)] = ""
 
 
-class Editing(_Order):
-    """An order that first applies the page's edits."""
+class Editing(_Tagged):
+    """A request that first applies the page's edits."""
 
     edits: list[Edit] = []
     seen: int | None = None  # the step whose picture the boxes were drawn on
@@ -43,11 +43,11 @@ class Play(Editing):
     once: bool = False  # one frame, then pause
 
 
-class Pause(_Order):
+class Pause(_Tagged):
     pass
 
 
-class Pace(_Order):
+class Pace(_Tagged):
     on: bool
 
 
@@ -55,20 +55,20 @@ class Stop(Editing):
     """End the run."""
 
 
-class Close(_Order):
+class Close(_Tagged):
     """Stop serving a run that has ended."""
 
 
-Order: TypeAlias = Shown | Layers | Play | Pause | Pace | Stop | Close
-_DECODER = msgspec.json.Decoder(Order)
+PageRequest: TypeAlias = Shown | Layers | Play | Pause | Pace | Stop | Close
+_DECODER = msgspec.json.Decoder(PageRequest)
 
 
-def read_order(text: str | bytes) -> Order:
+def read_request(text: str | bytes) -> PageRequest:
     try:
-        order: Order = _DECODER.decode(text)
+        request: PageRequest = _DECODER.decode(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"malformed command: {str(error)[:200]}") from None
-    return order
+    return request
 
 
 def pack_update(header: dict[str, Any], jpeg: bytes = b"") -> bytes:

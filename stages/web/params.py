@@ -18,14 +18,14 @@ class WebParams:
     names: tuple[str, ...] = ()  # further host names that a browser may use, such as a proxy's
     title: str = ""
     wait: bool = False  # stay on the first frame until a page starts the run
-    pace: bool = True  # begin playing a file at its own rate; false begins flat out
+    pace: bool = True  # begin playing a file at its own rate; false begins as fast as possible
     inner_layers: bool = True  # false leaves out particles and features, so they are not sent here
     keep: bool = True  # write the tracks to a new CSV file as the run goes
 
     # The command line sets these.
     attached: bool = False  # the run is another program's, so the page cannot end it
     backup: Path | None = None  # the file for `keep`; without it the viewer chooses a name
-    folder: str | None = None  # where to leave the session, for serving once the run is over
+    session_folder: str | None = None  # where to leave the session, for serving once the run is over
     # With the in-process runner, this gives the stages' times from the number of steps done so far.
     stage_times: Callable[[int], Sequence[StageStatus]] | None = None
     warnings: Callable[[], list[str]] | None = None  # and this gives the run's latest warnings

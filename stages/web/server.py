@@ -38,7 +38,7 @@ _HEADERS = {
 
 
 class Server:
-    """Serves from its construction until `stop`, which gives downloads `patience` seconds to finish.
+    """Serves until `stop` is called, which gives downloads `shutdown_timeout` seconds to finish.
 
     `measure` is called now and then while a page is open.
     """
@@ -48,14 +48,14 @@ class Server:
         session: Session,
         steering: Steering,
         listener: socket.socket,
-        patience: float,
+        shutdown_timeout: float,
         measure: Callable[[], None] = lambda: None,
     ) -> None:
         self.dismissed = threading.Event()  # a page has asked it to close
         self._left_at = time.monotonic()
         self._session = session
         self._steering = steering
-        self._patience = patience
+        self._shutdown_timeout = shutdown_timeout
         self._measure = measure
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "page").iterdir()}
         self._connections: set[Connection] = set()
@@ -93,7 +93,7 @@ class Server:
         app.router.add_get("/{token}/socket", self._connect)
         app.router.add_get("/{token}/tracks/{format}", self._download)
         app.router.add_get("/{token}/{name:[^/]*}", self._send_file)
-        runner = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=self._patience)
+        runner = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=self._shutdown_timeout)
         await runner.setup()
         site = web.SockSite(runner, listener)
         await site.start()
@@ -124,8 +124,8 @@ class Server:
         for connection in self._connections:
             connection.news.set()
 
-    def _after_order(self, order: messages.Order) -> None:
-        if isinstance(order, messages.Close):
+    def _after_request(self, request: messages.PageRequest) -> None:
+        if isinstance(request, messages.Close):
             self.dismissed.set()
         self._wake()
 
@@ -150,7 +150,7 @@ class Server:
             max_msg_size=messages.MAX_BYTES, heartbeat=_HEARTBEAT, compress=False
         )
         await websocket.prepare(request)
-        connection = Connection(websocket, self._session, self._steering, self._after_order)
+        connection = Connection(websocket, self._session, self._steering, self._after_request)
         self._connections.add(connection)
         try:
             await connection.serve()

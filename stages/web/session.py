@@ -29,10 +29,12 @@ class Phase(StrEnum):
     WAITING = "waiting"  # on the first frame, for boxes
     RUNNING = "running"
     PAUSING = "pausing"  # a pause was requested, and its frame has not arrived yet
-    PAUSED = "paused"  # on a preview, which is tracked again with any boxes that are drawn on it
-    HELD = "held"  # paused by another program, on a frame that can take no more boxes
-    FINISHING = "finishing"  # the viewer's stage has closed, and the command has yet to say how the run ended
-    STOPPED = "stopped"  # the viewer's stage has closed, and no command will say more
+    # Paused on a preview, as a page's pause does. The frame is tracked again with any boxes drawn on it.
+    PAUSED_ON_PREVIEW = "paused"
+    # Paused by another program. The frame's results are final, so no boxes can be drawn on it.
+    PAUSED_ON_FINAL_FRAME = "held"
+    FINISHING = "finishing"  # the viewer's stage has closed, and the command line will report the outcome
+    STOPPED = "stopped"  # the same, but in a run started from Python, whose outcome the page never learns
     ENDED = "ended"
     INTERRUPTED = "interrupted"  # by a signal
     DETACHED = "detached"  # the run goes on without this viewer
@@ -84,9 +86,9 @@ class Session:
                 self._missed += max(frame.step - self.newest.frame.step - 1, 0)
             self.newest, self._waiting_since = snapshot, time.monotonic()
             if frame.preview:
-                self.phase = Phase.PAUSED if frame.step or frame.labels else Phase.WAITING
+                self.phase = Phase.PAUSED_ON_PREVIEW if frame.step or frame.labels else Phase.WAITING
             elif frame.paused:
-                self.phase = Phase.HELD
+                self.phase = Phase.PAUSED_ON_FINAL_FRAME
             elif self.phase is not Phase.PAUSING:
                 self.phase = Phase.RUNNING
 
@@ -99,7 +101,7 @@ class Session:
             # An attached viewer may have come during the pause, or have missed the frame that it ends on.
             unaware = [Phase.RUNNING, *((Phase.STARTING, Phase.PAUSING) if self.attached else ())]
             if paused and self.phase in unaware and step == self._measured_at:
-                self.phase = Phase.HELD
+                self.phase = Phase.PAUSED_ON_FINAL_FRAME
             self._measured_at = step
 
     def end(self, phase: Phase, failure: str = "") -> None:
@@ -127,12 +129,13 @@ class Session:
                 {"name": it.name, "ms": it.work_ms, "workers": _workers(it), "inputs": it.inputs}
                 for it in self._stages.values()
             ]
+            several = self.journal.most_targets > 1
             return {
                 "title": self.title,
                 "attached": self.attached,
                 "timeline": self._timeline.describe(),
                 "stages": stages,
-                "formats": [name for name in FORMATS if name != "otb" or self.journal.most_targets < 2],
+                "formats": [name for name, it in FORMATS.items() if not (several and it.single_target)],
                 "caveat": self.journal.failure or missed or "",
                 "warnings": self.warnings,
                 "backup": str(self.backup) if self.backup and self.journal.most_targets else "",

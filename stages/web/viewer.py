@@ -31,9 +31,11 @@ class WebViewer:
         with ExitStack() as stack:
             listener, address = listen(params.host, params.port, params.names)
             stack.enter_context(listener)
-            folder = params.folder or stack.enter_context(tempfile.TemporaryDirectory(prefix="haartrack-"))
+            folder = params.session_folder or stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="haartrack-")
+            )
             self._session = Session(address, Path(folder), params, path)
-            stack.callback(self._session.save if params.folder else self._session.journal.close)
+            stack.callback(self._session.save if params.session_folder else self._session.journal.close)
             steering = Steering(self._session, send)
             self._server = Server(self._session, steering, listener, _LAST_REQUESTS, self._measure)
             stack.callback(self._server.stop)
@@ -63,8 +65,9 @@ class WebViewer:
         self._server.announce()
 
     def close(self) -> None:
-        # A stage is not told how its run ended. The command line knows, and serves that from `folder`.
-        self._session.end(Phase.FINISHING if self._params.folder else Phase.STOPPED)
+        # A stage is not told how its run ended. The command line knows, and reports it through the session
+        # that is saved in `session_folder`.
+        self._session.end(Phase.FINISHING if self._params.session_folder else Phase.STOPPED)
         self._closing.close()
 
     def _measure(self) -> None:

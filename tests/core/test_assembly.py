@@ -7,7 +7,8 @@ import pytest
 import haartrack
 from haartrack.direct import run_direct
 from haartrack.errors import InputError
-from haartrack.graph import load_graph
+from haartrack.graph import Plan, StagePlan, apply_settings, assembly, load_graph, read_plan
+from haartrack.graph.plan import InputPlan
 from haartrack.processes import run_processes
 from haartrack.tools.cli.app import run_command
 from support.toys import square_at
@@ -78,3 +79,20 @@ def test_check_and_run_accept_the_same(settings, code, graph):
     options = [word for setting in given for word in ("--set", setting)]
     assert run_command(["check", str(graph), *options]) == code
     assert run_command(["run", "--pipeline", str(graph), "--in-process", *options]) == code
+
+
+def test_a_standard_sink_brings_its_declared_inputs_to_any_graph(monkeypatch):
+    default = read_plan("default")
+    earlier = InputPlan("source.frame", delay=1)
+    inputs = {"picture": "source.frame", "earlier": earlier, "found": "results"}
+    default.stages["alarm"] = StagePlan("alarms.Bell", {"volume": 1}, inputs, enabled=False, lossy=True)
+    monkeypatch.setattr(assembly, "read_plan", lambda name: default)
+    plan = Plan("mine", stages={"camera": StagePlan("cameras.Usb")})
+    apply_settings(plan, {"alarm.pitch": 2})
+    alarm = plan.stages["alarm"]
+    assert (alarm.enabled, alarm.lossy, alarm.params) == (True, True, {"volume": 1, "pitch": 2})
+    assert alarm.wiring() == {
+        "picture": InputPlan("camera.frame"),
+        "earlier": InputPlan("camera.frame", delay=1),
+        "found": InputPlan("results"),
+    }

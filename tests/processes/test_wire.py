@@ -27,7 +27,7 @@ from haartrack.processes.wire.codec import (
 )
 from haartrack.processes.wire.messages import decode, encode
 from haartrack.processes.wire.shared_memory import MIN_BYTES, SLOT_BYTES, SLOTS, Reader, SharedMemory, Writer
-from haartrack.stage import private_bytes
+from haartrack.stage import allocate_unshared
 from haartrack.values import Box, Command, Frame, Particles, PerTarget, Playback, State, Track
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="memory is shared only on Linux")
@@ -37,7 +37,7 @@ PARTICLES = Particles(np.ones((3, 4), np.float32), np.zeros(3, np.int32))
 SAMPLES = [
     messages.Hello("attic:12", "0.1.0", "attic"),
     messages.Welcome(
-        "door", 7, [messages.Assignment([messages.Recipe("a", "b.C", {"n": 1}, {"p": "x.y"})], {})]
+        "door", 7, [messages.Assignment([messages.StageSpec("a", "b.C", {"n": 1}, {"p": "x.y"})], {})]
     ),
     messages.Ask(Command(Box(1.0, 2.0, 3.0, 4.0), 5, "cat")),
     messages.Ask(Playback.PAUSE),
@@ -92,6 +92,17 @@ def test_a_message_comes_back(message):
     assert type(back) is type(message)
 
 
+def test_a_message_may_be_defined_anywhere_but_not_under_a_taken_name():
+    class Latecomer(messages.Message):
+        number: int
+
+    assert decode(encode(Latecomer(3))) == Latecomer(3)
+    with pytest.raises(TypeError, match="already a message of type 'beat'"):
+
+        class Beat(messages.Message):
+            pass
+
+
 def array_of(code, shape, data=b"", extension=1):
     head = struct.pack("<3sB7I", code, len(shape), *shape, *[0] * (7 - len(shape)))
     return msgpack.packb(msgpack.ExtType(extension, head + data))
@@ -123,8 +134,8 @@ def test_an_array_in_place_of_a_map_is_refused():
 
 def test_a_file_name_that_is_not_utf8_comes_back():
     name = os.fsdecode(b"caf\xe9.mp4")
-    recipe = messages.Recipe("out", "b.C", {"path": Path(name), "title": name}, {})
-    back = decode(encode(messages.Welcome("door", 7, [messages.Assignment([recipe], {})])))
+    spec = messages.StageSpec("out", "b.C", {"path": Path(name), "title": name}, {})
+    back = decode(encode(messages.Welcome("door", 7, [messages.Assignment([spec], {})])))
     assert back.assignments[0].recipes[0].params == {"path": name, "title": name}
 
 
@@ -214,7 +225,9 @@ def test_no_array_changes_while_its_writer_or_a_reader_has_it(moves):
     made, received = [], []
     for number, (move, which) in enumerate(moves):
         if move in ("fill", "copy"):
-            made.append(((writer.allocate if move == "fill" else private_bytes)((MIN_BYTES,)), number % 256))
+            made.append(
+                ((writer.allocate if move == "fill" else allocate_unshared)((MIN_BYTES,)), number % 256)
+            )
             made[-1][0].fill(number % 256)
         elif move == "send" and made:
             data = pack(made[which % len(made)][0], writer.place)

@@ -15,7 +15,7 @@ _CLEAR_LINE = b"\r\x1b[K"  # the progress bar's
 
 
 @contextmanager
-def ending_at_once() -> Iterator[None]:
+def default_sigint() -> Iterator[None]:
     """Let Ctrl+C kill the process while it compiles, where LLVM's callbacks would swallow the exception."""
     with _handling(signal.SIGINT, signal.SIG_DFL):
         yield

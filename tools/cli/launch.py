@@ -17,7 +17,7 @@ from haartrack.tools.cli.compiling import ready_kernels
 from haartrack.tools.cli.interrupts import Stopper
 from haartrack.tools.cli.profile import timed, times_table, work_table
 from haartrack.tools.cli.progress import FrameCounter, say
-from haartrack.tools.cli.targets import settle_targets
+from haartrack.tools.cli.targets import check_or_pick_boxes
 from haartrack.tools.cli.web import with_page
 from haartrack.values import Request, State
 
@@ -31,7 +31,7 @@ def prepare(plan: Plan, workers: int | None = None) -> Graph:
 
 def launch(graph: Graph, seed: int, options: RunOptions | None, profile: bool = False) -> None:
     """Run with a process for each stage, or by direct calls if there are no `options`."""
-    graph = settle_targets(graph, named=bool(options and options.name))
+    graph = check_or_pick_boxes(graph, named=bool(options and options.name))
     ready_kernels()
     with with_page(graph, direct=options is None) as graph:
         _run(graph, seed, options, profile)

@@ -38,7 +38,8 @@ Out = Annotated[
     ),
 ]
 Format = Annotated[
-    str | None, option(RESULTS, "--format", "NAME", "csv, jsonl, mot, otb or cvat, whatever --out is called.")
+    str | None,
+    option(RESULTS, "--format", "NAME", "csv, jsonl, mot, otb or cvat. Overrides the extension of --out."),
 ]
 Record = Annotated[
     Path | None,

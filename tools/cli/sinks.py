@@ -8,7 +8,7 @@ from haartrack.errors import InputError
 from haartrack.graph import Plan, add_sink
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SinkOptions:
     out: Path | None = None
     format: str | None = None

@@ -58,7 +58,7 @@ def _with_boxes(image: Bytes, boxes: list[Box]) -> Bytes:
     return canvas.image
 
 
-def settle_targets(graph: Graph, named: bool) -> Graph:
+def check_or_pick_boxes(graph: Graph, named: bool) -> Graph:
     """Return the graph with boxes to track, asking the user if need be. A custom source is not checked."""
     params = graph.source.params
     if not isinstance(params, SourceParams) or graph.source.host:

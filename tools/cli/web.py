@@ -27,9 +27,9 @@ from haartrack.tools.cli.exits import explain
 from haartrack.tools.cli.profile import timed
 from haartrack.tools.cli.progress import say
 
-_PATIENCE = 5.0  # seconds without a page, which is long enough for a reload
-_RECONNECTING = 2.0  # seconds that pages get to reconnect and learn why the command is quitting
-_LAST_DOWNLOADS = 60.0  # seconds
+_UNWATCHED_TIMEOUT = 5.0  # seconds without a page, which is long enough for a reload
+_RECONNECT_TIMEOUT = 2.0  # seconds that pages get to reconnect and learn why the command is quitting
+_DOWNLOAD_TIMEOUT = 60.0  # seconds
 _WARNINGS_KEPT = 10
 
 
@@ -49,11 +49,12 @@ def with_page(graph: Graph, direct: bool) -> Iterator[Graph]:
         params = replace(params, keep=False, backup=None)
     else:  # named here, so that the run's summary lists it
         params = replace(params, backup=new_backup_path())
-    with _RecentWarnings() as warnings, _serving_on(warnings, Phase.INTERRUPTED) as folder:
+    with _RecentWarnings() as warnings, _serving_afterwards(warnings, Phase.INTERRUPTED) as folder:
         if direct:
             graph, work = timed(graph)
             params = replace(params, stage_times=_StageTimer(graph, work), warnings=warnings.texts)
-        yield graph.with_nodes(replace(graph.nodes[node.name], params=replace(params, folder=folder)))
+        params = replace(params, session_folder=folder)
+        yield graph.with_nodes(replace(graph.nodes[node.name], params=params))
 
 
 @contextmanager
@@ -64,10 +65,10 @@ def with_attached_page(plan: Plan, run: str) -> Iterator[None]:
         return
     out = plan.stages.get("out")
     kept = out is not None and is_full_copy(build_params(TableParams, "out", out.params, {}))
-    with _RecentWarnings() as warnings, _serving_on(warnings, Phase.DETACHED) as folder:
+    with _RecentWarnings() as warnings, _serving_afterwards(warnings, Phase.DETACHED) as folder:
         params = plan.stages["web"].params
         defaults = {"title": run, "pace": False, "keep": not kept}
-        params |= defaults | params | {"attached": True, "folder": folder}
+        params |= defaults | params | {"attached": True, "session_folder": folder}
         yield
 
 
@@ -100,11 +101,11 @@ class _RecentWarnings(logging.Handler):
 
 
 @contextmanager
-def _serving_on(warnings: _RecentWarnings, if_quit: Phase) -> Iterator[str]:
-    """Yield a viewer's `folder`. If a page is open when the run is over, tell it how the run ended.
+def _serving_afterwards(warnings: _RecentWarnings, if_quit: Phase) -> Iterator[str]:
+    """Yield a viewer's `session_folder`. If a page is open when the run is over, tell it how the run ended.
 
-    A command that quits early, with `typer.Exit`, serves no longer than that takes. Any other serves for as
-    long as a page stays open.
+    If the command quits early, with `typer.Exit`, the server stops once the open pages have reconnected and
+    been told. Otherwise it keeps serving for as long as a page stays open.
     """
     with tempfile.TemporaryDirectory(prefix="haartrack-") as folder:
         try:
@@ -129,16 +130,16 @@ def _serve(folder: Path, outcome: Phase, warnings: list[str], failure: str = "")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with session.address.bind() as listener, suppress(KeyboardInterrupt):
-        server = Server(session, Steering(session, lambda request: None), listener, _LAST_DOWNLOADS)
+        server = Server(session, Steering(session, lambda request: None), listener, _DOWNLOAD_TIMEOUT)
         with suppress(KeyboardInterrupt):  # a second one does not wait for downloads
             if outcome in (Phase.ENDED, Phase.FAILED):
                 cause = f"Failed: {failure}\n" if failure else ""
                 say(f"{cause}The results are still at {session.address.url}")
                 say("Close the page, or press Ctrl+C.")
-                while server.seconds_unwatched < _PATIENCE and not server.dismissed.wait(0.2):
+                while server.seconds_unwatched < _UNWATCHED_TIMEOUT and not server.dismissed.wait(0.2):
                     pass
             else:
-                deadline = time.monotonic() + _RECONNECTING
+                deadline = time.monotonic() + _RECONNECT_TIMEOUT
                 while server.pages < session.pages and time.monotonic() < deadline:
                     time.sleep(0.05)
         server.stop()

@@ -22,37 +22,39 @@ class FlowControl(SimpleQueue[Request]):
 
     def __init__(self, process: ChildProcess) -> None:
         topology = process.topology
-        last = [name for name in topology.awaited if name != process.name]
-        lossy = [name for name in last if topology.graph.nodes[name].lossy]
+        acknowledging = [name for name in topology.awaited if name != process.name]
+        lossy = [name for name in acknowledging if topology.graph.nodes[name].lossy]
         # For each process that acknowledges steps, those that it has been sent and has not finished.
-        self._awaited: dict[str, deque[int]] = {name: deque() for name in [*last, LAUNCHER, PUBLISHER]}
+        self._unacknowledged: dict[str, deque[int]] = {
+            name: deque() for name in [*acknowledging, LAUNCHER, PUBLISHER]
+        }
         self._lossy = lossy
-        self._lossless = [self._awaited[name] for name in last if name not in lossy]
+        self._lossless = [self._unacknowledged[name] for name in acknowledging if name not in lossy]
         self._process = process
         self._socket = process.bind(zmq.PULL, sockets.FLOW_CONTROL)
         self._started = self._stopped = False
         self._subscribed: list[str] = []
 
     def wait_for_room(self, live: bool) -> None:
-        self._catch_up()
+        self._handle_arrived()
         while not self._stopped and not self._has_room(LIVE_WINDOW if live else WINDOW):
-            self._take(self._process.receive(self._socket))
+            self._handle(self._process.receive(self._socket))
 
     def get(self, block: bool = True, timeout: float | None = None) -> Request:
         while self.empty():
-            self._take(self._process.receive(self._socket))
+            self._handle(self._process.receive(self._socket))
         return super().get()
 
     def poll(self) -> None:
         """Handle pending messages while the source has no frame."""
-        self._catch_up()
+        self._handle_arrived()
         self._process.idle()
 
-    def admit(self, frame: Frame) -> StepHeader:
+    def begin_step(self, frame: Frame) -> StepHeader:
         """Count the frame's step as in flight, and decide which lossy sinks and subscribers get it."""
-        skipped = [name for name in self._lossy if len(self._awaited[name]) > WINDOW]
-        subscribed = self._subscribed if len(self._awaited[PUBLISHER]) < _OBSERVER_WINDOW else []
-        for name, steps in self._awaited.items():
+        skipped = [name for name in self._lossy if len(self._unacknowledged[name]) > WINDOW]
+        subscribed = self._subscribed if len(self._unacknowledged[PUBLISHER]) < _OBSERVER_WINDOW else []
+        for name, steps in self._unacknowledged.items():
             if name not in skipped and (subscribed or name != PUBLISHER):
                 steps.append(frame.step)
         now = time.monotonic()
@@ -62,16 +64,16 @@ class FlowControl(SimpleQueue[Request]):
 
     def _has_room(self, window: int) -> bool:
         in_flight = max(map(len, self._lossless), default=0)
-        return self._started and in_flight < window and len(self._awaited[LAUNCHER]) < _OBSERVER_WINDOW
+        return self._started and in_flight < window and len(self._unacknowledged[LAUNCHER]) < _OBSERVER_WINDOW
 
-    def _catch_up(self) -> None:
+    def _handle_arrived(self) -> None:
         for (data,) in sockets.arrived(self._socket):
-            self._take(data)
+            self._handle(data)
 
-    def _take(self, data: bytes) -> None:
+    def _handle(self, data: bytes) -> None:
         match decode(data):
             case StepDone(name, step):
-                steps = self._awaited[name]
+                steps = self._unacknowledged[name]
                 while steps and steps[0] <= step:
                     steps.popleft()
             case Ask(request):

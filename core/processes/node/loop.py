@@ -19,7 +19,7 @@ from haartrack.processes.wire.messages import SetupComplete, StepDone, StepsTrac
 from haartrack.processes.wire.step_messages import StepHeader
 from haartrack.runtime.chain import StageCall
 from haartrack.runtime.feed import FrameFeed
-from haartrack.stage import Allocator, private_bytes
+from haartrack.stage import Allocator, allocate_unshared
 from haartrack.values import Frame, PerTarget, State, Track
 
 Delegate: TypeAlias = Callable[[ChildProcess], Work] | None
@@ -97,7 +97,7 @@ def serve_source(process: ChildProcess, delegate: Delegate) -> None:
             flow_control.wait_for_room(feed.live)
             if (frame := feed.next_step()) is None:
                 return
-            header = flow_control.admit(frame)
+            header = flow_control.begin_step(frame)
             if frame.commands or frame.step == 0:
                 process.notify_launcher(TargetsChanged(frame.labels, frame.size))
             links.send(header, {frames: frame}, {})
@@ -108,7 +108,7 @@ def serve_source(process: ChildProcess, delegate: Delegate) -> None:
 
 @contextmanager
 def _built_stage(
-    process: ChildProcess, delegate: Delegate, links: OutputLinks, allocate: Allocator = private_bytes
+    process: ChildProcess, delegate: Delegate, links: OutputLinks, allocate: Allocator = allocate_unshared
 ) -> Iterator[Work]:
     """Build the stage, and close it afterwards. Even if it fails, later stages finish the steps they have."""
     node = process.topology.graph.nodes[process.name]

@@ -13,7 +13,7 @@ from haartrack.processes.wire import sockets
 from haartrack.processes.wire.codec import edge_encoder
 from haartrack.processes.wire.shared_memory import Writer
 from haartrack.processes.wire.step_messages import END, EncodedValue, StepHeader, encode_step
-from haartrack.stage import Allocator, private_bytes
+from haartrack.stage import Allocator, allocate_unshared
 
 
 class _Packer:
@@ -26,7 +26,7 @@ class _Packer:
         shm = None if process.restarted else process.shm
         self._writer = Writer(shm, topology.outputs.index(edge)) if shm else None
         self._encode = edge_encoder(self._writer.place if self._writer else None)
-        self.allocate: Allocator = self._writer.allocate if self._writer else private_bytes
+        self.allocate: Allocator = self._writer.allocate if self._writer else allocate_unshared
 
     def pack(self, value: Any, header: StepHeader) -> EncodedValue:
         data = Raw(self._encode(value))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from haartrack.runtime.chain import StageCall, StageChain
-from haartrack.stage import Allocator, Send, private_bytes
+from haartrack.stage import Allocator, Send, allocate_unshared
 
 
 class Work(Protocol):
@@ -18,7 +18,7 @@ class LocalWork:
     """Stages in this process. The last gives the outputs, and any before it recompute its inputs."""
 
     def __init__(
-        self, calls: Sequence[StageCall], seed: int, send: Send, allocate: Allocator = private_bytes
+        self, calls: Sequence[StageCall], seed: int, send: Send, allocate: Allocator = allocate_unshared
     ) -> None:
         self._chain = StageChain(
             (call, call.interface.build(call.name, call.params, seed, send, allocate)) for call in calls

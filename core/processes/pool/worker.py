@@ -9,7 +9,7 @@ import zmq
 from haartrack.errors import HaartrackError, blame
 from haartrack.processes.node.process import ChildProcess
 from haartrack.processes.node.work import LocalWork, Work
-from haartrack.processes.wire.codec import Place, convert
+from haartrack.processes.wire.codec import ArrayPlacer, convert
 from haartrack.processes.wire.messages import Failure, Job, Ready, Result, SetupComplete, decode, encode
 from haartrack.processes.wire.shared_memory import Writer
 from haartrack.runtime.chain import StageCall
@@ -17,7 +17,9 @@ from haartrack.runtime.chain import StageCall
 POOL_READER = 0  # the dispatcher is the only reader of a worker's shared memory
 
 
-def do_job(stage: str, work: Work, types: Mapping[str, Any], job: Job, place: Place | None = None) -> bytes:
+def do_job(
+    stage: str, work: Work, types: Mapping[str, Any], job: Job, place: ArrayPlacer | None = None
+) -> bytes:
     """Run a job and return the encoded reply. `types` has the annotation of each of its values."""
     try:
         with blame(stage):

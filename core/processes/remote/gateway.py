@@ -210,9 +210,9 @@ class _Gateway:
 def _assign(topology: Topology, node: Node) -> messages.Assignment:
     """Describe a stage to a worker. It is sent the parameters of only the stages that it will run."""
     calls = map(StageCall.of, [*topology.origins(node), node])
-    recipes = [
-        messages.Recipe(c.name, class_name(c.interface.cls), field_values(c.params), dict(c.inputs))
+    specs = [
+        messages.StageSpec(c.name, class_name(c.interface.cls), field_values(c.params), dict(c.inputs))
         for c in calls
     ]
     types = {edge.key: type_name(topology.graph.output(edge)) for edge in topology.remote_inputs(node)}
-    return messages.Assignment(recipes, types)
+    return messages.Assignment(specs, types)

@@ -88,7 +88,7 @@ class _Session:
         self._address = address
         self._hello = hello
         self._registry = registry
-        self._socket = sockets.unjoined(context, zmq.DEALER, options)
+        self._socket = sockets.new_socket(context, zmq.DEALER, options)
         self._events = self._socket.get_monitor_socket()
         self._outgoing = sockets.bound(context, zmq.PULL, "inproc://outgoing")
         self._outgoing_writer = sockets.connected(context, zmq.PUSH, "inproc://outgoing")
@@ -173,10 +173,10 @@ class _Session:
 
     def _begin(self, assignment: Assignment, seed: int) -> None:
         calls = []
-        for recipe in assignment.recipes:
-            interface = self._registry.stage(recipe.cls)
-            params = build_params(interface.params, recipe.name, recipe.params, {})
-            calls.append(StageCall(recipe.name, interface, params, recipe.inputs))
+        for spec in assignment.recipes:
+            interface = self._registry.stage(spec.cls)
+            params = build_params(interface.params, spec.name, spec.params, {})
+            calls.append(StageCall(spec.name, interface, params, spec.inputs))
         # Sources and sinks open files and devices, so a worker runs them only if its user said --host.
         if self._hello.host is None and not all(c.interface.inputs and c.interface.outputs for c in calls):
             raise WireError("the run asked for a source or a sink, which needs --host")

@@ -114,7 +114,7 @@ class _Launcher:
         self._flow_control = sockets.connected(context, zmq.PUSH, address(sockets.FLOW_CONTROL))
         self._publisher = sockets.connected(context, zmq.PUSH, address(sockets.OUTCOME))
         self._stalls = StallDetector()
-        self._looked = time.monotonic()
+        self._stalls_checked_at = time.monotonic()
         self._poller = sockets.poller(self._inbox, self._control, pipe.fileno())
         self._setting_up = {role.name for role in roles}
         self._unfinished = set(self._nodes)
@@ -134,7 +134,7 @@ class _Launcher:
                 while not requests.empty():
                     self._ask(requests.get())
                 self._listen()
-                self._look_for_stalls()
+                self._check_for_stalls()
             outcome = str(self._failure() or "")
         finally:
             self._publisher.send(encode(messages.End(0, outcome, tuple(self._stats.warnings))))
@@ -153,13 +153,13 @@ class _Launcher:
             return StageError(f"stage {self._terminated!r} was ended by SIGTERM")
         return self._error
 
-    def _look_for_stalls(self) -> None:
+    def _check_for_stalls(self) -> None:
         """A run that is stopping does not wait for a sink that is stuck."""
         now = time.monotonic()
-        if now - self._looked < sockets.TICK or self._setting_up:
+        if now - self._stalls_checked_at < sockets.TICK or self._setting_up:
             return
-        self._stalls.look(self._stats.last_readings, now - self._looked)
-        self._looked = now
+        self._stalls.check(self._stats.last_readings, now - self._stalls_checked_at)
+        self._stalls_checked_at = now
         for name in self._stalls.stalled:
             if self._stopping and name in self._sinks:
                 self._fail(stall_error(name))

@@ -24,10 +24,10 @@ MAX_ELEMENTS = 1 << 31  # of an array
 MAX_ITEMS = 1 << 16  # of a list or a map
 MAX_DIMENSIONS = 7
 
-Place: TypeAlias = Callable[[NDArray[Any]], int | None]
-"""Gives an array's offset in shared memory, or None to send its bytes in the message."""
-Shared: TypeAlias = Callable[[int], Bytes]
-"""Gives the shared memory, for an array at that offset to be a view of."""
+ArrayPlacer: TypeAlias = Callable[[NDArray[Any]], int | None]
+"""Puts an array in shared memory and returns its offset, or returns None to send it in the message."""
+MemoryLookup: TypeAlias = Callable[[int], Bytes]
+"""Takes an array's offset, and returns the whole shared memory. The decoded array is a view of that."""
 
 _INLINE, _SHARED, _RAW_TEXT = 1, 2, 3  # MessagePack extension types
 _HEAD = struct.Struct(f"<3sB{MAX_DIMENSIONS}I")  # dtype, dimensions, shape; 32 bytes keep the data aligned
@@ -41,14 +41,14 @@ class WireError(HaartrackError):
     """A message that is malformed, over a limit, or of another version."""
 
 
-def pack(value: Any, place: Place | None = None) -> bytes:
+def pack(value: Any, place: ArrayPlacer | None = None) -> bytes:
     try:
         return edge_encoder(place)(value)
     except UnicodeEncodeError:  # a file name that is not UTF-8
         return edge_encoder(place)(_wrap_invalid_text(value))
 
 
-def unpack(data: bytes, shared: Shared | None = None) -> Any:
+def unpack(data: bytes, shared: MemoryLookup | None = None) -> Any:
     """Decode untrusted bytes into plain values and read-only arrays."""
     try:
         # A first pass allocates nothing, and refuses a list that claims more items than it has.
@@ -70,17 +70,17 @@ def convert(plain: Any, annotation: Any) -> Any:
         raise WireError(f"a value does not have its declared type: {error}") from None
 
 
-def edge_encoder(place: Place | None = None) -> Callable[[Any], bytes]:
+def edge_encoder(place: ArrayPlacer | None = None) -> Callable[[Any], bytes]:
     """An encoder that can be reused, as for the values on a graph's edge."""
     return msgspec.msgpack.Encoder(enc_hook=partial(_to_plain, place)).encode
 
 
-def edge_decoder(annotation: Any, shared: Shared | None) -> Callable[[msgspec.Raw], Any]:
+def edge_decoder(annotation: Any, shared: MemoryLookup | None) -> Callable[[msgspec.Raw], Any]:
     """A decoder that does `unpack` and `convert` in one pass, without limits: for the run's own processes."""
     return msgspec.msgpack.Decoder(annotation | None, ext_hook=partial(_from_extension, shared)).decode
 
 
-def _to_plain(place: Place | None, value: Any) -> Any:
+def _to_plain(place: ArrayPlacer | None, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         head, offset = _pack_head(value.dtype, value.shape), place(value) if place else None
         if offset is None:
@@ -109,7 +109,7 @@ def _check_lengths(plain: Any) -> None:
             _check_lengths(item)
 
 
-def _from_extension(shared: Shared | None, extension: int, payload: memoryview) -> NDArray[Any] | str:
+def _from_extension(shared: MemoryLookup | None, extension: int, payload: memoryview) -> NDArray[Any] | str:
     data = bytes(payload)  # a view into a message would not be aligned
     if extension == _RAW_TEXT:
         return data.decode(errors="surrogateescape")
@@ -135,7 +135,7 @@ def _unpack_head(head: bytes) -> tuple[np.dtype[Any], tuple[int, ...]]:
     if code not in _DTYPE_OF or dimensions > MAX_DIMENSIONS:
         raise ValueError(f"no array has dtype {code!r} and {dimensions} dimensions")
     shape = tuple(sides[:dimensions])
-    # Sides of length 0 are not counted, or a few bytes could claim billions of empty rows.
+    # Sides of length 0 are not counted. Otherwise a few bytes could claim billions of empty rows.
     if math.prod(filter(None, shape)) > (MAX_ITEMS if 0 in shape else MAX_ELEMENTS):
         raise ValueError(f"an array of shape {shape} is over the limit")
     return _DTYPE_OF[code], shape

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct, structs
 
 from haartrack.errors import HaartrackError, InputError, StageError
 from haartrack.processes.reports import Progress, RunStatus, StageTimes, WorkerStatus
-from haartrack.processes.wire.codec import Place, Shared, WireError, convert, pack, unpack
+from haartrack.processes.wire.codec import ArrayPlacer, MemoryLookup, WireError, convert, pack, unpack
 from haartrack.values import Command, Playback, Track
 
 VERSION = 1
@@ -23,8 +23,15 @@ VANISHED = "the run was killed"
 Name = Annotated[str, Meta(max_length=256)]
 
 
+_BY_TYPE: dict[str, type["Message"]] = {}
+
+
 class Message(Struct, tag=str.lower):
     """On the wire, a map of the fields with `version` and `type`."""
+
+    def __init_subclass__(cls) -> None:
+        if _BY_TYPE.setdefault(kind := cls.__name__.lower(), cls) is not cls:
+            raise TypeError(f"there is already a message of type {kind!r}")
 
 
 class Failure(Message):
@@ -121,7 +128,7 @@ class Hello(Message):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StageSpec:
     """How to build and call one stage. `cls` is only ever looked up among classes known already."""
 
     name: str
@@ -132,7 +139,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Assignment:
-    recipes: Annotated[list[Recipe], Meta(min_length=1)]  # those that recompute inputs, then the stage
+    recipes: Annotated[list[StageSpec], Meta(min_length=1)]  # any that recompute inputs, then the stage
     types: dict[str, str]  # the name of the type under each key of a job
 
 
@@ -157,7 +164,10 @@ class Result(Message):
 
 
 class Left(Message):
-    """From the gateway: this worker's link is gone."""
+    """From the gateway: it no longer has a connection with this worker.
+
+    It is sent to the stages that used the worker, and to the worker itself if that sends anything more.
+    """
 
 
 # Among the processes of one run.
@@ -234,14 +244,11 @@ class Shutdown(Message):
     grace: float  # seconds that sinks get to close their files
 
 
-_BY_TYPE = {cls.__struct_config__.tag: cls for cls in Message.__subclasses__()}
-
-
-def encode(message: Message, place: Place | None = None) -> bytes:
+def encode(message: Message, place: ArrayPlacer | None = None) -> bytes:
     return pack({"version": VERSION, "type": message.__struct_config__.tag} | structs.asdict(message), place)
 
 
-def decode(data: bytes, shared: Shared | None = None) -> Message:
+def decode(data: bytes, shared: MemoryLookup | None = None) -> Message:
     plain = unpack(data, shared)
     version = plain.get("version") if isinstance(plain, dict) else None
     if not isinstance(version, int):

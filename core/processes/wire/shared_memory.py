@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from haartrack import system
-from haartrack.stage import private_bytes
+from haartrack.stage import allocate_unshared
 from haartrack.values import Bytes
 
 SLOTS = 16
@@ -65,7 +65,7 @@ class Writer:
         with self._choosing:
             fits = MIN_BYTES <= math.prod(shape) <= SLOT_BYTES and len(self._allocated) < SLOTS // 2
             if not fits or (slot := self._free_slot()) is None:
-                return private_bytes(shape)
+                return allocate_unshared(shape)
             array: Bytes = np.ndarray(shape, np.uint8, self._shm.buffer, slot * SLOT_BYTES)
             self._allocated.add(slot)
         self._unsent[id(array)] = slot
@@ -77,7 +77,8 @@ class Writer:
         if not MIN_BYTES <= size <= SLOT_BYTES - self._used:
             return None
         if self.slot is None:
-            # A second sending is copied to a new slot, or a reader that finished the first would free both.
+            # An array from `allocate` is sent in its own slot only once. If it is sent again, it is copied.
+            # Otherwise both sends would share one flag, which a reader clears when it is done with the first.
             own_slot = self._unsent.pop(id(array), None)
             with self._choosing:
                 self.slot = self._free_slot() if own_slot is None else own_slot

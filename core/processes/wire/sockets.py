@@ -39,13 +39,13 @@ def open_context() -> Iterator[Context]:
 
 
 def bound(context: Context, kind: int, address: str, **options: int | bytes) -> Socket:
-    socket = unjoined(context, kind, options)
+    socket = new_socket(context, kind, options)
     socket.bind(address)
     return socket
 
 
 def connected(context: Context, kind: int, address: str, **options: int | bytes) -> Socket:
-    socket = unjoined(context, kind, options)
+    socket = new_socket(context, kind, options)
     socket.connect(address)
     return socket
 
@@ -64,7 +64,8 @@ def arrived(socket: Socket) -> Iterator[list[bytes]]:
         yield socket.recv_multipart()
 
 
-def unjoined(context: Context, kind: int, options: dict[str, int | bytes]) -> Socket:
+def new_socket(context: Context, kind: int, options: dict[str, int | bytes]) -> Socket:
+    """A socket with these options, neither bound nor connected yet."""
     socket = context.socket(kind)
     for name, value in options.items():
         setattr(socket, name, value)

@@ -1,4 +1,4 @@
-"""Tell a person's rows from a tracker's guesses, in a run's output that someone may have corrected."""
+"""Distinguish a person's rows from a tracker's guesses, in a run's output that may have been corrected."""
 
 import re
 from collections import defaultdict

@@ -1,7 +1,7 @@
-"""Tell a camera from a download when an HTTP response states no length.
+"""Distinguish a camera from a download when an HTTP response states no length.
 
-The headers do not tell, since both may be chunked and both may end by hanging up. But a camera cannot keep
-sending faster than real time, and it never sends the same frames twice.
+The headers do not show which it is, since both may be chunked and both may end by hanging up. But a
+camera cannot keep sending faster than real time, and it never sends the same frames twice.
 """
 
 import math

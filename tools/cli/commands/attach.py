@@ -52,9 +52,11 @@ def command(
     from haartrack.tools.cli.web import with_attached_page
 
     plan = Plan("the attached sinks")
-    add_sinks(
-        plan, SinkOptions(out, format, record, view, layers or ("all" if draw else None), web, web_host)
+    drawn = layers or ("all" if draw else None)
+    sinks = SinkOptions(
+        out=out, format=format, record=record, view=view, draw=drawn, web=web, web_host=web_host
     )
+    add_sinks(plan, sinks)
     if sink is not None:
         plan.stages["sink"] = StagePlan(sink)
     if not plan.stages:
@@ -68,4 +70,4 @@ def command(
         if outcome.failure:
             raise HaartrackError(f"the run {name!r} failed: {outcome.failure}")
         if not outcome.ended:
-            raise typer.Exit  # which tells an open page that the run goes on
+            raise typer.Exit  # an open page is then told that the run goes on

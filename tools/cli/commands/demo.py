@@ -41,7 +41,8 @@ def command(
     scene, video = Scene(seed=seed), folder / "balloon-scene.mp4"
     box = scene.box(0).rounded()
     plan = read_plan(pipeline)
-    set_source(plan, {"path": video, "boxes": [box] if web is None else None})  # or the page takes them
+    # With --web, the user draws the boxes on the page.
+    set_source(plan, {"path": video, "boxes": [box] if web is None else None})
     drawn = layers or ("all" if draw else "mask,threats")
     # Not tracks.csv or out.mp4: in a folder of the user's, those may be real results.
     out, record = folder / "balloon-tracks.csv", folder / "balloon-tracked.mp4"

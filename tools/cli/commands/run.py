@@ -95,6 +95,9 @@ def command(
     place = {} if source is None else locate(source)
     set_source(plan, {**place, "boxes": first, "keyframes": boxes, "start": start, "end": end})
     drawn = layers or ("all" if draw else None)
-    add_sinks(plan, SinkOptions(out, format, record, view, drawn, web, web_host))
+    sinks = SinkOptions(
+        out=out, format=format, record=record, view=view, draw=drawn, web=web, web_host=web_host
+    )
+    add_sinks(plan, sinks)
     direct = in_process or not (POSIX or needs_processes)
     launch(prepare(plan, workers), seed, None if direct else RunOptions(name, listen, keys), profile)
