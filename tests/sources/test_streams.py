@@ -12,6 +12,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from urllib.parse import quote
 
+import av
 import cv2
 import psutil
 import pytest
@@ -134,6 +135,14 @@ def test_a_recording_at_a_url_loses_no_frame_to_a_slow_consumer(tmp_path, caplog
     with http_server(serving(content)) as address, reading(f"http://{address}/{name}") as frames:
         assert [time.sleep(0.03) or number_in(frame.image) for frame in frames] == list(range(8))
     assert not caplog.messages
+
+
+def test_the_simulated_camera_states_its_frame_rate_and_not_its_tick_rate(tmp_path):
+    camera = Broadcast(write_video(tmp_path / "a.mp4", stamps=range(0, 480, 40), bf="0"))
+    with camera.running(str(tmp_path / "a.flv"), "flv"):
+        wait_until(lambda: len(camera.sent) > 2)
+    with av.open(tmp_path / "a.flv") as sent:
+        assert sent.streams.video[0].average_rate == 25
 
 
 def test_motion_jpeg_is_timed_by_its_arrival():

@@ -30,6 +30,9 @@ class Broadcast:
         ):
             source = clip.streams.video[0]
             stream, period = out.add_stream_from_template(source), Fraction(1) / (source.guessed_rate or 25)
+            # Otherwise FLV's header may state the clip's tick rate, such as 1000 frames a second. A reader
+            # would believe that, and probe 200 frames to cover 0.2 s.
+            stream.codec_context.framerate = 1 / period
             payloads = [(bytes(packet), packet.is_keyframe) for packet in clip.demux(source) if packet.size]
             out.start_encoding()
             began = time.monotonic()

@@ -26,8 +26,6 @@ _GRAPH = """
 extends = {pipeline}
 [stages.source.params]
 live = true
-# This stream states no frame rate, so FFmpeg would probe it for seconds before giving the first frame.
-options = {{ analyzeduration = "1" }}
 [stages.stopwatch]
 class = "haartrack.tools.bench.live.Stopwatch"
 inputs = {{ frame = "source.frame", tracks = "results" }}
