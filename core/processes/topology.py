@@ -64,7 +64,7 @@ class Topology:
         self.links = [Link(*hop, payload, f"edge{number}") for number, (hop, payload) in enumerate(routes)]
 
     @cached_property
-    def awaited(self) -> list[str]:
+    def acknowledging_stages(self) -> list[str]:
         """The stages that acknowledge each step to the source.
 
         The others need not, because a later stage waits for their outputs. Once the lossless stages in this

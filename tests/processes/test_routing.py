@@ -47,4 +47,4 @@ def test_the_default_pipeline_is_one_chain_with_two_ways_back(tmp_path):
         ("reselect", "integral"),
         ("occlusion", "out"),
     }
-    assert topology.awaited == ["out"]
+    assert topology.acknowledging_stages == ["out"]

@@ -22,7 +22,7 @@ class FlowControl(SimpleQueue[Request]):
 
     def __init__(self, process: ChildProcess) -> None:
         topology = process.topology
-        acknowledging = [name for name in topology.awaited if name != process.name]
+        acknowledging = [name for name in topology.acknowledging_stages if name != process.name]
         lossy = [name for name in acknowledging if topology.graph.nodes[name].lossy]
         # For each process that acknowledges steps, those that it has been sent and has not finished.
         self._unacknowledged: dict[str, deque[int]] = {

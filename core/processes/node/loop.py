@@ -57,7 +57,11 @@ def serve_stage(process: ChildProcess, delegate: Delegate) -> None:
     topology = process.topology
     node, results = topology.graph.nodes[process.name], str(topology.graph.results)
     inputs, links = InputLinks(process), OutputLinks(process)
-    flow_control = process.connect(zmq.PUSH, sockets.FLOW_CONTROL) if node.name in topology.awaited else None
+    flow_control = (
+        process.connect(zmq.PUSH, sockets.FLOW_CONTROL)
+        if node.name in topology.acknowledging_stages
+        else None
+    )
     with _built_stage(process, delegate, links) as work, closing(_ProgressReporter(process)) as progress:
         while header := inputs.gather():
             began = time.monotonic()
