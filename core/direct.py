@@ -23,6 +23,7 @@ class Pipeline:
     def __init__(self, graph: Graph, seed: int, send: Send | None = None) -> None:
         nodes = [node for node in graph.nodes.values() if node is not graph.source]
         self._chain = StageChain((StageCall.of(node), node.build(seed, send)) for node in nodes)
+        self.stages = self._chain.stages  # by name
         self._frames, self._results = str(graph.frames), str(graph.results)
         delayed = {edge.key: edge for node in nodes for edge in node.inputs.values() if edge.delay}
         self._lines = [
@@ -71,7 +72,7 @@ def run_direct(
 def _steps(
     graph: Graph, seed: int, requests: SimpleQueue[Request], on_stall: Callable[[str], None]
 ) -> Generator[tuple[Frame, PerTarget[Track]], None, None]:
-    load_kernels()  # first, or a live source would drop frames while the first steps compile
+    load_kernels()  # before a live source opens, so that it drops no frames while they compile
     name = graph.source.name
     source = graph.source.build(seed, requests.put)
     try:
