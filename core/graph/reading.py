@@ -45,8 +45,10 @@ def read_plan(pipeline: GraphName) -> Plan:
     plan = Plan(os.fspath(pipeline), [path for path, _ in chain])
     for path, document in reversed(chain):
         plan.results = document.results or plan.results
-        for stage, table in document.stages.items():
-            _overlay(plan, stage, table, path, document.version)
+        stages = {name: _convert(name, table, path) for name, table in document.stages.items()}
+        migrate(stages, plan.stages, document.version)
+        for name, stage in stages.items():
+            _overlay(plan, name, stage, [*document.stages[name]], path, document.version)
     return plan
 
 
@@ -65,7 +67,7 @@ def _parse(path: Path) -> _Document:
         if len(text) > MAX_FILE_BYTES:
             raise GraphError(f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
         table = tomllib.loads(text)
-        # Check the version first, or a later version's keys would only be reported as unknown.
+        # Check the version before the keys, so that a later version's file is refused for the right reason.
         if isinstance(version := table.setdefault("version", 1), int) and not 1 <= version <= VERSION:
             raise GraphError(f"it has version {version}; this haartrack reads versions 1 to {VERSION}")
         return msgspec.convert(table, _Document)
@@ -77,13 +79,15 @@ def _parse(path: Path) -> _Document:
         raise GraphError(f"{path}: {error}") from None
 
 
-def _overlay(plan: Plan, name: str, table: dict[str, Any], path: Path, version: int) -> None:
-    """Merge a stage's table into the inherited one. A table that names a class replaces the stage."""
+def _convert(name: str, table: dict[str, Any], path: Path) -> StagePlan:
     try:
-        stage = msgspec.convert(table, StagePlan)
+        return msgspec.convert(table, StagePlan)
     except msgspec.ValidationError as error:
         raise GraphError(f"{path}: stage {name!r}: {error}") from None
-    migrate(stage, version)
+
+
+def _overlay(plan: Plan, name: str, stage: StagePlan, keys: list[str], path: Path, version: int) -> None:
+    """Merge the `keys` that a table gives into the inherited stage. One that names a class replaces it."""
     folder = path.absolute().parent
     plan.folders |= {f"{name}.{param}": folder for param in stage.params}
     if stage.cls is not None:
@@ -91,10 +95,17 @@ def _overlay(plan: Plan, name: str, table: dict[str, Any], path: Path, version: 
         plan.folders[name] = folder
     elif name in plan.stages:
         base = plan.stages[name]
-        changes = {key: getattr(stage, key) for key in [*table, "enabled"]}
-        changes |= {"params": base.params | stage.params, "inputs": base.inputs | stage.inputs}
+        changes = {key: getattr(stage, key) for key in [*keys, "enabled"]}
+        # Version 1 had no groups of parameters, and replaced a table whole.
+        params = base.params | stage.params if version == 1 else _merged(base.params, stage.params)
+        changes |= {"params": params, "inputs": base.inputs | stage.inputs}
         plan.stages[name] = msgspec.structs.replace(base, **changes)
     else:
         raise GraphError(
             f"{path}: stage {name!r} has no class and inherits none; {suggest(name, plan.stages)}"
         )
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = [key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)]
+    return base | over | {key: base[key] | over[key] for key in both}

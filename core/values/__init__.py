@@ -3,11 +3,11 @@
 from haartrack.values.arrays import Bools, Bytes, Doubles, Floats, Ints, PerTarget, Shorts
 from haartrack.values.box import Box
 from haartrack.values.frames import Command, Frame, Playback, Request
-from haartrack.values.particles import NO_SCOUT, Model, Particles, Proposal, Scores, Windows
+from haartrack.values.particles import NO_WINDOW, Model, Particles, Proposal, Scores, Windows
 from haartrack.values.tracks import State, Track
 
 __all__ = [
-    "NO_SCOUT",
+    "NO_WINDOW",
     "Bools",
     "Box",
     "Bytes",

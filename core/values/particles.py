@@ -7,7 +7,7 @@ from typing import NamedTuple
 from haartrack.values.arrays import Bytes, Doubles, Floats, Ints, PerTarget
 from haartrack.values.box import Box
 
-NO_SCOUT = -1
+NO_WINDOW = -1
 _ENDLESS = Box(-1e9, -1e9, 2e9, 2e9)
 
 
@@ -20,7 +20,7 @@ class Windows:
     step: int
     given: Box | None = None  # the user's box, if one came at this step: every stage starts afresh from it
     frame: Box = _ENDLESS  # the frame's extent, for a stage that must know where the picture ends
-    scout: int = NO_SCOUT  # the window, if any, to search for what the target first looked like
+    long_term: int = NO_WINDOW  # the window, if any, to search for what the target first looked like
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from haartrack.jit import Doubles3, Floats1, Floats2, Floats3, Floats4, Ints1, inline, kernel
 from haartrack.stages.common.lattice import CELL, score_at, to_bins
-from haartrack.stages.common.values import LASTING, RECENT
+from haartrack.stages.common.values import LONG_TERM, SHORT_TERM
 from haartrack.values import Doubles
 
 _RADIUS = 0.45  # of a cluster, in target sides
@@ -50,19 +50,21 @@ def find_peaks(
     boxes: Floats2,
     windows: Ints1,
     scores: Floats1,
-    scout: int,
-    scouting: bool,
+    long_term_window: int,
+    long_term: bool,
     most: int,
 ) -> Doubles:
-    """Rows of window, x and y in its bins, and score, for the best clusters in the scout's window or not.
+    """Rows of window, x and y in its bins, and score, for the best clusters.
+
+    They are those of the long-term window if `long_term`, and else those of all other windows.
 
     A cluster is the best particle left and all within `_RADIUS` of it: Wang's simplified K-means.
     """
     peaks = np.empty((most, 4))
     left = np.empty(len(scores), np.float32)
     for n in range(len(left)):
-        left[n] = scores[n] if (windows[n] == scout) == scouting else -np.inf
-    weights = corners[LASTING if scouting else RECENT]
+        left[n] = scores[n] if (windows[n] == long_term_window) == long_term else -np.inf
+    weights = corners[LONG_TERM if long_term else SHORT_TERM]
     found = 0
     for _ in range(most):
         best, highest = 0, left[0]

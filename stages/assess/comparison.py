@@ -7,23 +7,22 @@ import numpy as np
 from haartrack.jit import Floats2, Floats3, Floats4, inline, kernel
 from haartrack.stages.assess.alignment import SHARES, cell_weights, mean_cell
 from haartrack.stages.common.colours import likeness
-from haartrack.stages.common.values import LASTING, RECENT
+from haartrack.stages.common.values import LONG_TERM, SHORT_TERM
 from haartrack.stages.kernels.vectors import load, splat, total
 
 
 class Likeness(NamedTuple):
     """Correlations of views, from −1 to 1, and likenesses of histograms, from 0 to 1."""
 
-    shape: float  # with the recent look
+    shape: float  # with the short-term template
     colour: float
-    lasting_shape: float
-    lasting_colour: float
-    continuity: float  # with the view in the last frame
+    long_term_shape: float
+    long_term_colour: float
     contrast: float  # how far its colours differ from those round it: background and walls have none
 
     @property
-    def lasting(self) -> float:
-        return (self.lasting_shape + self.lasting_colour) / 2
+    def long_term(self) -> float:
+        return (self.long_term_shape + self.long_term_colour) / 2
 
 
 @inline
@@ -42,15 +41,14 @@ def _correlation(view: Floats3, other: Floats3, weights: Floats2) -> float:
 
 @kernel
 def compare(
-    view: Floats3, colours: Floats2, templates: Floats4, histograms: Floats2, last: Floats3
-) -> tuple[float, float, float, float, float, float]:
+    view: Floats3, colours: Floats2, templates: Floats4, histograms: Floats2
+) -> tuple[float, float, float, float, float]:
     """The fields of a `Likeness`."""
     weights = cell_weights(view)
     return (
-        _correlation(view, templates[RECENT], weights),
-        likeness(colours[0], histograms[RECENT]),
-        _correlation(view, templates[LASTING], weights),
-        likeness(colours[0], histograms[LASTING]),
-        _correlation(view, last, weights),
+        _correlation(view, templates[SHORT_TERM], weights),
+        likeness(colours[0], histograms[SHORT_TERM]),
+        _correlation(view, templates[LONG_TERM], weights),
+        likeness(colours[0], histograms[LONG_TERM]),
         1 - likeness(colours[0], colours[1]),
     )

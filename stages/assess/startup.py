@@ -3,7 +3,8 @@
 from haartrack.stages.assess.candidates import Inputs
 from haartrack.stages.common.values import Belief
 from haartrack.stages.integral import IntegralImage
-from haartrack.stages.reselect.learner import Learner, Lesson, ReselectionParams
+from haartrack.stages.reselect.learner import Appearance, Learner
+from haartrack.stages.reselect.params import ReselectionParams
 from haartrack.stages.scoring import HaarScoring
 from haartrack.values import Particles, Windows
 
@@ -18,14 +19,14 @@ class Startup:
     def __init__(self, first: Belief, step: int) -> None:
         self.step = step  # at which the box was given
         self._first = first
-        self._lesson: Lesson | None = None
+        self._appearance: Appearance | None = None
 
     def inputs(self, windows: Windows, particles: Particles) -> Inputs:
-        if self._lesson is None:
+        if self._appearance is None:
             # The background comes from this step's window, so that the last step's need not be kept.
             colourless = IntegralImage().step({0: windows}, {})[0]
-            self._lesson = Learner(self._first, ReselectionParams()).learn(self._first, None, colourless)
-        model, looks, palette = self._lesson
+            self._appearance = Learner(self._first, ReselectionParams()).learn(self._first, None, colourless)
+        model, templates, palette = self._appearance
         integrals = IntegralImage().step({0: windows}, {0: palette})
         scores = HaarScoring().step({0: particles}, integrals, {0: model})
-        return Inputs(windows.frame, integrals[0], particles, scores[0], model, looks)
+        return Inputs(windows, integrals[0], particles, scores[0], model, templates)

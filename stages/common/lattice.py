@@ -22,7 +22,7 @@ from haartrack.jit import (
     inline,
     kernel,
 )
-from haartrack.stages.common.values import LASTING, MARGIN, RECENT, Pose
+from haartrack.stages.common.values import LONG_TERM, MARGIN, SHORT_TERM, Pose
 from haartrack.stages.kernels.vectors import LANES, Vector, load, permutation, splat, store, total
 from haartrack.values import Bools, Box, Floats
 
@@ -119,10 +119,10 @@ def score_boxes(
     corners: Floats4,
     boxes: Floats2,
     windows: Ints1,
-    scout: int,
+    long_term: int,
     scores: Out[Floats1],
 ) -> bool:
-    """Score each box in its own window: the scout's by the lasting look, the others by the recent one.
+    """Score each box in its own window: `long_term` by that template, and the others by the short-term one.
 
     Returns whether all those windows exist.
     """
@@ -131,21 +131,21 @@ def score_boxes(
         if not 0 <= window < len(sums):
             return False
         x, y, w, h = to_bins(affines[window], boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3])
-        weights = corners[LASTING if window == scout else RECENT]
+        weights = corners[LONG_TERM if window == long_term else SHORT_TERM]
         scores[n] = score_at(sums[window], weights, x, y, w, h, across, down)
     return True
 
 
 @kernel
 def fold(weights: Floats4) -> Floats:
-    """One weight per corner, for each look: a cell's sum is I(y₁,x₁) − I(y₁,x₀) − I(y₀,x₁) + I(y₀,x₀)."""
-    looks, rows, columns, _ = weights.shape
-    corners = np.zeros((looks, rows + 1, columns + 1, LANES), np.float32)
-    for look, row, column in np.ndindex(looks, rows, columns):
-        weight = load(weights, (look, row, column))
+    """One weight per corner, for each template: a cell's sum is I(y₁,x₁) − I(y₁,x₀) − I(y₀,x₁) + I(y₀,x₀)."""
+    count, rows, columns, _ = weights.shape
+    corners = np.zeros((count, rows + 1, columns + 1, LANES), np.float32)
+    for template, row, column in np.ndindex(count, rows, columns):
+        weight = load(weights, (template, row, column))
         for below in range(2):
             for right in range(2):
-                corner = (look, row + below, column + right)
+                corner = (template, row + below, column + right)
                 store(corners, corner, load(corners, corner) + weight * (1 if below == right else -1))
     return corners
 

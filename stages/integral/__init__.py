@@ -27,6 +27,6 @@ class IntegralImage:
             chances = palettes[target].chances if target in palettes and not cut.given else _NO_COLOURS
             if cut.pixels.shape[1:] != (WINDOW, WINDOW, 3) or chances.shape != _NO_COLOURS.shape:
                 raise InputError(f"the integral stage needs {WINDOW}x{WINDOW} colour windows and a palette")
-            sums, shades = integrate(cut.pixels, chances, cut.scout)
-            integrals[target] = Integrals(sums, shades, cut.affines * _PIXELS_PER_BIN, cut.scout)
+            sums, shades = integrate(cut.pixels, chances, cut.long_term)
+            integrals[target] = Integrals(sums, shades, cut.affines * _PIXELS_PER_BIN, cut.long_term)
         return integrals

@@ -9,7 +9,7 @@ import numpy as np
 from haartrack.jit import Bytes3, Bytes4, Floats1, Floats2, Floats3, Out, Shorts2, inline, kernel
 from haartrack.stages.common.colours import BAND, shade_of
 from haartrack.stages.common.lattice import BIN, COLOUR, DIRECTIONS
-from haartrack.stages.common.values import LASTING, RECENT
+from haartrack.stages.common.values import LONG_TERM, SHORT_TERM
 from haartrack.stages.kernels.vectors import LANES, larger, load, root, splat, store
 from haartrack.values import Floats, Shorts
 
@@ -131,7 +131,7 @@ def _integrate_window(pixels: Bytes3, chances: Floats1, sums: Out[Floats3], shad
 
 
 @kernel
-def integrate(windows: Bytes4, chances: Floats2, scout: int) -> tuple[Floats, Shorts]:
+def integrate(windows: Bytes4, chances: Floats2, long_term: int) -> tuple[Floats, Shorts]:
     """I(y, x) = Σ of the bins above and to the left (Crow, 1984), for each window and channel.
 
     Also returns each bin's shade.
@@ -144,6 +144,6 @@ def integrate(windows: Bytes4, chances: Floats2, scout: int) -> tuple[Floats, Sh
     sums = memory[start : start + len(memory) - LANES].reshape(count, rows, columns, LANES)
     shades = np.empty((count, rows - 1, columns - 1), np.uint16)
     for window in range(count):
-        look = LASTING if window == scout else RECENT
-        _integrate_window(windows[window], chances[look], sums[window], shades[window])
+        template = LONG_TERM if window == long_term else SHORT_TERM
+        _integrate_window(windows[window], chances[template], sums[window], shades[window])
     return sums, shades

@@ -21,7 +21,7 @@ class OcclusionMask:
 
     def step(self, beliefs: PerTarget[Belief]) -> PerTarget[Track]:
         self._parts = {
-            target: Parts(belief.view) if belief.given or belief.restored else self._parts[target]
+            target: Parts(belief.view) if _is_afresh(belief) else self._parts[target]
             for target, belief in beliefs.items()
         }
         return {target: self._track(belief, self._parts[target]) for target, belief in beliefs.items()}
@@ -29,7 +29,14 @@ class OcclusionMask:
     def _track(self, belief: Belief, parts: Parts) -> Track:
         if belief.box is None:
             return Track(None, belief.confidence, State.LOST, None, belief.threats)
-        afresh = belief.given or belief.restored
-        mask = parts.mask(belief.view, belief.trust) if self.params.mask and not afresh else parts.clear()
+        if belief.coasting:
+            return Track(belief.box, belief.confidence, State.OCCLUDED, ~parts.clear(), belief.threats)
+        masking = self.params.mask and not _is_afresh(belief)
+        mask = parts.mask(belief.view, belief.trust, belief.intact) if masking else parts.clear()
         state = State.OCCLUDED if parts.covered else State.TRACKED
         return Track(belief.box, belief.confidence, state, mask, belief.threats)
+
+
+def _is_afresh(belief: Belief) -> bool:
+    """Whether what the parts have learnt no longer holds."""
+    return belief.given or belief.redetected or belief.relit

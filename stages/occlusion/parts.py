@@ -42,14 +42,14 @@ class Parts:
     def clear(self) -> Bools:
         return np.zeros(self._owners.shape, np.bool_)
 
-    def mask(self, view: Floats, trust: float) -> Bools:
-        """Find the hidden parts, and learn from the others."""
+    def mask(self, view: Floats, trust: float, intact: bool) -> Bools:
+        """Find the hidden parts, and learn from the others. None is hidden if the target is `intact`."""
         coefficients = _project(self._projection, view)
         self._frames += 1
         deviations, surprise, highest = _deviate(coefficients, self._means, self._variances, self._hidden)
         outlier = _OUTLIER * (0.7 if self.covered else 1)  # so that a mask does not flicker
         self._hidden.fill(False)
-        if self._frames > _SETTLING and highest > outlier:
+        if self._frames > _SETTLING and highest > outlier and not intact:
             mask = _occluder(surprise[self._owners], outlier)
             # A part next to the mask holds some of the occluder's edge, so it must not learn either.
             self._hidden[self._owners[cv2.dilate(mask.view(np.uint8), _NEIGHBOURS) > 0]] = True

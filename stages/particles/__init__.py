@@ -13,7 +13,7 @@ from haartrack.stages.kernels.windows import Affine, cut_windows, window_affine
 from haartrack.stages.particles.motion import Motion
 from haartrack.stages.particles.scatter import scatter
 from haartrack.stages.particles.search import Search
-from haartrack.values import NO_SCOUT, Box, Doubles, Frame, Particles, PerTarget, Proposal, Scores, Windows
+from haartrack.values import NO_WINDOW, Box, Doubles, Frame, Particles, PerTarget, Proposal, Scores, Windows
 
 _NO_PARTICLES = Particles(np.empty((0, 4), np.float32), np.empty(0, np.int32))
 _NO_SCORES = np.empty(0, np.float32)
@@ -24,7 +24,8 @@ class PropagationParams:
     count: Annotated[int, Meta(ge=16, le=1_000_000)] = 200  # for each window; more find narrower peaks
     inertia: Annotated[float, Meta(ge=0, le=1)] = 0.6  # higher smooths the velocity but follows turns later
     search: bool = True  # sweep the frame for a lost target
-    scout: bool = True  # seek its lasting look, while the box no longer resembles that
+    scout: bool = True  # seek its long-term template, while the box no longer resembles that
+    survey: Annotated[int, Meta(ge=0)] = 4  # frames from one window for look-alikes to the next; 0 for none
 
 
 @dataclass
@@ -49,16 +50,16 @@ class Propagation:
             if box := given.get(target):
                 pose = Pose(*box.centre, box.w, box.h)
                 motion, search = Motion(pose), Search(lattice_shape(box), pose)
-                places, scout = [pose], NO_SCOUT
+                places, long_term = [pose], NO_WINDOW
             else:
                 motion, search = self._targets[target]
                 motion.observe(beliefs[target], self.params.inertia)
                 search.observe(beliefs[target])
                 places = [motion.predict(elapsed, extent)]
-                scout = self._widen(places, target, frame.step, beliefs[target], extent)
+                long_term = self._widen(places, target, frame.step, beliefs[target], extent)
             affines = np.array([_affine(place, search.lattice) for place in places])
             pixels = cut_windows(frame.image, affines, (WINDOW, WINDOW))
-            proposal.windows[target] = Windows(pixels, affines, frame.step, box, extent, scout)
+            proposal.windows[target] = Windows(pixels, affines, frame.step, box, extent, long_term)
             proposal.particles[target] = (
                 _NO_PARTICLES if box else self._draw(target, frame.step, places[0], affines, scores[target])
             )
@@ -67,15 +68,17 @@ class Propagation:
         return proposal
 
     def _widen(self, places: list[Pose], target: int, step: int, belief: Belief, frame: Box) -> int:
-        """Add the places of a search, if one is due. Returns which is the scout's."""
+        """Add the places of a search, if one is due. Returns the number of the long-term window."""
         motion, search = self._targets[target]
         sweeping = self.params.search and motion.lost_for > 0
-        scouting = self.params.scout and search.wants_scout(belief, step)
-        if sweeping or scouting:
+        redetecting = self.params.scout and search.is_long_term_due(belief, step)
+        if sweeping or redetecting:
             random = self.context.random(target, step)
             places += search.sweep(belief, motion.lost_for, frame, random) if sweeping else []
-            places += [search.scout(belief, frame, random)] if scouting else []
-        return len(places) - 1 if scouting else NO_SCOUT
+            places += [search.long_term(belief, frame, random)] if redetecting else []
+        elif not motion.lost_for:
+            places += search.survey(belief.pose, frame, self.params.survey)
+        return len(places) - 1 if redetecting else NO_WINDOW
 
     def _elapsed(self, time: float) -> float:
         """The time since the last frame, in usual intervals. Rounding hides the jitter of timestamps."""

@@ -23,7 +23,7 @@ class Motion:
         if belief.box is None:
             self.lost_for += 1
             return
-        if belief.restored or self.lost_for > _COAST:
+        if belief.redetected or self.lost_for > _COAST:
             self.velocity = (0.0, 0.0)
         elif self._elapsed and not self.lost_for:
             dx, dy = (pose.cx - self.pose.cx) / self._elapsed, (pose.cy - self.pose.cy) / self._elapsed

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from haartrack.stage import NO_DELAY, DelayLimits
-from haartrack.stages.common.values import Belief, Integrals, LatticeModel, Looks, Palette
-from haartrack.stages.reselect.learner import Learner, ReselectionParams
+from haartrack.stages.common.values import Belief, Integrals, LatticeModel, Palette, Templates
+from haartrack.stages.reselect.learner import Learner
+from haartrack.stages.reselect.params import ReselectionParams
 from haartrack.values import PerTarget, Track
 
 
 class Learnt(NamedTuple):
     models: PerTarget[LatticeModel]
-    looks: PerTarget[Looks]
+    templates: PerTarget[Templates]
     palettes: PerTarget[Palette]
 
 
@@ -35,9 +36,10 @@ class Reselection:
         for target, learner in self._learners.items():
             belief, track = beliefs[target], tracks.get(target)
             # The tracks may come from a user's own stage, which can disagree with assessment.
-            if belief.given or belief.restored or (belief.box and track and track.box):
-                lesson = learner.learn(belief, track.mask if track else None, integrals[target])
+            seen = belief.box and not belief.coasting and track and track.box
+            if belief.given or belief.redetected or seen:
+                appearance = learner.learn(belief, track.mask if track else None, integrals[target])
             else:
-                lesson = learner.while_lost()
-            learnt.models[target], learnt.looks[target], learnt.palettes[target] = lesson
+                appearance = learner.while_lost()
+            learnt.models[target], learnt.templates[target], learnt.palettes[target] = appearance
         return learnt

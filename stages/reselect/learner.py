@@ -1,31 +1,31 @@
 """Learn one target's appearance, frame after frame."""
 
 from collections import deque
-from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from typing import TypeAlias
 
 import cv2
 import numpy as np
-from msgspec import Meta
 
 from haartrack.stages.common.lattice import COLOUR, RIM, fold, hidden_cells
-from haartrack.stages.common.values import LASTING, RECENT, Belief, Integrals, LatticeModel, Looks, Palette
+from haartrack.stages.common.values import (
+    LONG_TERM,
+    SHORT_TERM,
+    Belief,
+    Integrals,
+    LatticeModel,
+    Palette,
+    Templates,
+)
 from haartrack.stages.reselect.memory import Memory
+from haartrack.stages.reselect.params import ReselectionParams
 from haartrack.stages.reselect.selection import Selection
 from haartrack.values import Bools
 
-Lesson: TypeAlias = tuple[LatticeModel, Looks, Palette]
+Appearance: TypeAlias = tuple[LatticeModel, Templates, Palette]
 
 _KEPT_MODELS = 5  # a lost target is sought with the oldest: what hid it may have got into the later ones
 _SETTLED = 3  # frames for which a cell is masked before it stops scoring: a brief mask is often a limb
-_LASTING_EVERY = 4  # reselections from one for the lasting look to the next
-
-
-@dataclass(frozen=True)
-class ReselectionParams:
-    rate: Annotated[float, Meta(ge=0, le=1)] = 0.03  # higher follows change sooner, and drifts sooner
-    share: Annotated[float, Meta(ge=0.01, le=1)] = 0.75  # of the features to keep
-    every: Annotated[int, Meta(ge=1)] = 4  # frames from one reselection to the next
+_LONG_TERM_EVERY = 4  # reselections from one for the long-term template to the next
 
 
 class Learner:
@@ -33,27 +33,28 @@ class Learner:
 
     def __init__(self, first: Belief, params: ReselectionParams) -> None:
         self._params = params
-        self._memory = Memory(first)
-        self._selection = Selection(*self._memory.variance.shape[:2])
+        self._memory = Memory(first, params)
+        self._selection = Selection(params, *self._memory.variance.shape[:2])
         self._weights = np.zeros((2, *self._memory.variance.shape), np.float32)
         self._masks: deque[Bools] = deque(maxlen=_SETTLED)
-        self._kept: deque[Lesson] = deque(maxlen=_KEPT_MODELS)
+        self._kept: deque[Appearance] = deque(maxlen=_KEPT_MODELS)
 
-    def while_lost(self) -> Lesson:
+    def while_lost(self) -> Appearance:
         return self._kept[0]
 
-    def learn(self, belief: Belief, mask: Bools | None, integrals: Integrals) -> Lesson:
+    def learn(self, belief: Belief, mask: Bools | None, integrals: Integrals) -> Appearance:
         """Learn from a frame in which the target was found. Without a mask, all of it is visible."""
         mask = _on_grid(mask, belief.view.shape[0] - 2 * RIM, belief.view.shape[1] - 2 * RIM)
         hidden = int(np.count_nonzero(mask)) / mask.size
-        if belief.restored:
+        if belief.redetected:
             self._memory.restore()
+        if belief.redetected or belief.relit:
             self._kept.clear()
         due = self._memory.frames % self._params.every == 0
-        looks, palette = self._memory.learn(belief, mask, hidden, self._params.rate)
+        templates, palette = self._memory.learn(belief, mask, hidden)
         if due:
-            self._reselect(belief, integrals, looks)
-        self._kept.append((self._model, looks, palette))
+            self._reselect(belief, integrals, templates)
+        self._kept.append((self._model, templates, palette))
         if not hidden:
             self._masks.clear()
             return self._kept[-1]
@@ -63,14 +64,14 @@ class Learner:
             return self._kept[-1]
         # Step 5 of Woodley's Algorithm 1. Colour stays on: it already gives an occluder nothing.
         weights = self._weights.copy()
-        weights[RECENT, hidden_cells(np.all(self._masks, axis=0))[1::2, 1::2], :COLOUR] = 0
-        return LatticeModel(fold(weights)), looks, palette
+        weights[SHORT_TERM, hidden_cells(np.all(self._masks, axis=0))[1::2, 1::2], :COLOUR] = 0
+        return LatticeModel(fold(weights)), templates, palette
 
-    def _reselect(self, belief: Belief, integrals: Integrals, looks: Looks) -> None:
+    def _reselect(self, belief: Belief, integrals: Integrals, templates: Templates) -> None:
         selection, variance = self._selection, self._memory.variance
         selection.observe(integrals.sums[belief.window], belief.place, belief.threat_cells)
-        for look in (RECENT, LASTING) if selection.rounds % _LASTING_EVERY == 1 else (RECENT,):
-            self._weights[look] = selection.choose(look, looks.templates[look], variance, self._params.share)
+        for term in (SHORT_TERM, LONG_TERM) if selection.rounds % _LONG_TERM_EVERY == 1 else (SHORT_TERM,):
+            self._weights[term] = selection.choose(term, templates.views[term], variance)
         self._model = LatticeModel(fold(self._weights))
 
 

@@ -10,15 +10,12 @@ from haartrack.stages.common.values import MARGIN
 from haartrack.stages.kernels.fisher import fisher_ratio
 from haartrack.stages.kernels.vectors import LANES, load, permutation, store
 from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
+from haartrack.stages.reselect.params import ReselectionParams
 from haartrack.stages.reselect.solver import solve
 from haartrack.values import Floats
 
 _THREATS = 4  # remembered at a time
-_DANGER = 0.03  # a new threat's weight against the whole background's 1; it fades by a tenth each round
-_COLOUR_SHARE = 0.6  # of the score
 _COLOUR_CONTRAST = 0.7  # the usual value of the colour feature on a target
-_DOUBT = 0.09  # scatter that every feature is assumed to have; more towards the rim, where background shows
-_SWAY = 3.0  # how much a feature's variance on the target counts
 _MIRRORED, _REVERSED, _REVERSED_AT_RIM, _TILTED = 0.3, 0.1, 0.25, 0.1  # the shares in `_generalise`
 
 _LEARNT = np.array([[1.0] * COLOUR + [0.0]], np.float32)
@@ -31,41 +28,45 @@ _reversed, _turned_back, _turned_on = turning(DIRECTIONS // 2), turning(-1), tur
 class Selection:
     """One feature for each cell and channel. The colour probability has fixed weights of its own."""
 
-    def __init__(self, rows: int, columns: int) -> None:
-        self._weights = np.zeros((2, rows, columns, LANES), np.float32)  # for each look
+    def __init__(self, params: ReselectionParams, rows: int, columns: int) -> None:
+        self._params = params
+        self._weights = np.zeros((2, rows, columns, LANES), np.float32)  # for each template
         self._power = np.zeros((FREQUENCIES, LANES), np.float32)
         self._threats = np.zeros((_THREATS, rows, columns, LANES), np.float32)
-        self._dangers = np.zeros(_THREATS, np.float32)
+        self._threat_weights = np.zeros(_THREATS, np.float32)
         self.rounds = 0
 
     def observe(self, sums: Floats, place: tuple[float, float], threat: Floats | None) -> None:
         """Take in the negatives: the background round the target, and its worst threat."""
         self.rounds += 1
         absorb(self._power, sums, *place, max(0.1, 1 / self.rounds), *fourier_matrices(SPAN, SPAN))
-        self._dangers = np.maximum(0.9 * self._dangers, 1e-9)
+        self._threat_weights = np.maximum(0.9 * self._threat_weights, 1e-9)
         if threat is not None:
-            oldest = self._dangers.argmin()
-            self._threats[oldest], self._dangers[oldest] = threat, _DANGER
+            oldest = self._threat_weights.argmin()
+            self._threats[oldest], self._threat_weights[oldest] = threat, self._params.threat_weight
 
-    def choose(self, look: int, template: Floats, variance: Floats, share: float) -> Floats:
+    def choose(self, term: int, template: Floats, variance: Floats) -> Floats:
         """Keep the `share` of features with the best Fisher ratios (Wang's eq. 2), and weigh them jointly.
 
         The channels have no mean over a window, so the target's mean is also its gap to the background.
         """
-        rows, columns, _ = variance.shape
-        gap, solution = _generalise(template), self._weights[look]
-        own, background = _doubt(rows, columns) + _SWAY * variance, self._power.sum(axis=0)
+        params, (rows, columns, _) = self._params, variance.shape
+        gap, solution = _generalise(template), self._weights[term]
+        own, background = (
+            params.ridge * _ridge_shape(rows, columns) + params.variance_weight * variance,
+            self._power.sum(axis=0),
+        )
         ratios = fisher_ratio(gap, own, background)
-        rank = int(ratios.size * (1 - share))
+        rank = int(ratios.size * (1 - params.share))
         selected = ratios > np.partition(ratios, rank, axis=None)[rank]
 
         solution *= selected
-        negatives, scale = (self._power, self._threats, self._dangers), selected / (own + background)
+        negatives, scale = (self._power, self._threats, self._threat_weights), selected / (own + background)
         steps = 2 if self.rounds > 1 else 8  # later rounds start from the last one's answer
         solve(solution, gap, own, *negatives, scale, steps, *fourier_matrices(rows, columns))
 
-        weights: Floats = solution * ((1 - _COLOUR_SHARE) / max(float((solution * gap).sum()), 1e-6))
-        weights[..., COLOUR] = _centre_surround(rows, columns) * (_COLOUR_SHARE / _COLOUR_CONTRAST)
+        weights: Floats = solution * ((1 - params.colour_share) / max(float((solution * gap).sum()), 1e-6))
+        weights[..., COLOUR] = _centre_surround(rows, columns) * (params.colour_share / _COLOUR_CONTRAST)
         return weights
 
 
@@ -98,10 +99,11 @@ def _places(rows: int, columns: int) -> tuple[Floats, Floats]:
 
 
 @cache
-def _doubt(rows: int, columns: int) -> Floats:
+def _ridge_shape(rows: int, columns: int) -> Floats:
+    """The ridge grows towards the rim of the lattice, where background shows."""
     y, x = _places(rows, columns)
-    doubt: Floats = _DOUBT * (1 + 3 * (x * x + y * y))[..., None]
-    return doubt
+    shape: Floats = (1 + 3 * (x * x + y * y))[..., None]
+    return shape
 
 
 @cache

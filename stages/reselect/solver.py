@@ -31,7 +31,7 @@ def solve(
     own: Floats3,
     power: Floats2,
     threats: Floats4,
-    dangers: Floats1,
+    threat_weights: Floats1,
     scale: Floats3,
     steps: int,
     down: Floats2,
@@ -39,7 +39,7 @@ def solve(
 ) -> None:
     """Improve α towards (S⁺ + S⁻ + Σₖ dₖ tₖtₖᵀ) α = v̄⁺ − v̄⁻, by conjugate gradients.
 
-    S⁺ is the diagonal `own`, S⁻ has the spectrum `power`, and threat tₖ counts by its danger dₖ.
+    S⁺ is the diagonal `own`, S⁻ has the spectrum `power`, and threat tₖ counts by its weight dₖ.
     `scale` is the preconditioner. A feature whose scale is 0 keeps its weight.
     """
     residual, direction = gap.copy(), weights.copy()
@@ -49,7 +49,7 @@ def solve(
         change = scatter_times(power, direction, down, across)
         _add_product(change, own, direction)
         for k in range(len(threats)):
-            _mix(change, 1.0, threats[k], dangers[k] * dot(threats[k], direction))
+            _mix(change, 1.0, threats[k], threat_weights[k] * dot(threats[k], direction))
         if step:
             length = size / (dot(direction, change) + 1e-20)
             _mix(weights, 1.0, direction, length)

@@ -46,7 +46,9 @@ def _score(cloud: Particles, integrals: Integrals, model: LatticeModel | None) -
         and min(*sums.shape, *corners.shape) >= 1
         and integrals.affines.shape == (len(sums), 2, 3)
         and (cloud.boxes.shape, cloud.window.shape) == ((count, 4), (count,))
-        and score_boxes(sums, integrals.affines, corners, cloud.boxes, cloud.window, integrals.scout, scores)
+        and score_boxes(
+            sums, integrals.affines, corners, cloud.boxes, cloud.window, integrals.long_term, scores
+        )
     ):
         raise InputError("scoring got particles, integral images and a model that do not fit each other")
     return Scores(scores)

@@ -105,3 +105,26 @@ def test_mermaid_shows_every_edge_and_dots_the_delayed_one():
     chart = to_mermaid(read_plan(toys.GRAPH))
     assert chart.count("-->") == 6
     assert 's4 -.->|"tracks, delay 1"| s1' in chart
+
+
+def test_a_group_of_parameters_is_set_by_files_and_settings_together(tmp_path):
+    heading = "version = 2\nextends = '{}'\n[stages.assess.params.presence]\n"
+    (tmp_path / "base.toml").write_text(heading.format("default") + "lose = -3\nlearn = 2")
+    (tmp_path / "top.toml").write_text(heading.format("base.toml") + "learn = 3\nrefind = 4")
+    params = load_graph(tmp_path / "top.toml", {"assess.presence.refind": "5"}).nodes["assess"].params
+    assert (params.presence.lose, params.presence.learn, params.presence.refind) == (-3, 3, 5)
+    assert params.mask == load_graph("default").nodes["assess"].params.mask
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"assess.presence.loose": 1}, "group 'presence': .* did you mean 'lose'"),
+        ({"assess.mask.figure_rate": 2}, "group 'mask': parameter 'figure_rate': .* <= 1"),
+        ({"assess.mask": 2}, "parameter 'mask'"),
+        ({"assess.threats.on": 1}, "no parameter 'threats.on'"),
+    ],
+)
+def test_a_mistake_in_a_group_is_named(setting, message):
+    with pytest.raises(GraphError, match=message):
+        load_graph("default", setting)

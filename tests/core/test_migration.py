@@ -6,7 +6,8 @@ import pytest
 
 from haartrack import Tracker
 from haartrack.errors import GraphError
-from haartrack.graph import load_graph
+from haartrack.graph import StagePlan, load_graph, read_plan
+from haartrack.graph.migration import migrate
 from haartrack.tools.scene import Scene
 
 RELEASED = Path(__file__).with_name("released")
@@ -42,3 +43,17 @@ def test_every_spelling_of_a_moved_class_is_migrated(tmp_path, heading, rest):
 def test_a_file_of_version_2_is_not_migrated(tmp_path):
     with pytest.raises(GraphError, match="cannot import"):
         with_integral(tmp_path, "version = 2", "haartrack.stages.grey.GreyIntegral")
+
+
+def test_a_renamed_port_is_migrated_in_a_file_that_extends_a_shipped_graph(tmp_path):
+    origin = '{ from = "reselect.looks", delay = 1 }'
+    (path := tmp_path / "graph.toml").write_text(
+        f"extends = 'default'\nstages.assess.inputs.looks = {origin}"
+    )
+    assert load_graph(path).nodes["assess"].inputs == load_graph("default").nodes["assess"].inputs
+
+
+def test_a_port_of_that_name_on_a_users_own_stage_is_left_alone():
+    stages = {"mine": StagePlan("mine.Stage", inputs={"looks": "reselect.looks", "other": "mine.looks"})}
+    migrate(stages, read_plan("default").stages, 1)
+    assert stages["mine"].inputs == {"looks": "reselect.templates", "other": "mine.looks"}

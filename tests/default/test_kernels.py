@@ -19,7 +19,7 @@ from haartrack.stages.particles.scatter import scatter
 from haartrack.stages.reselect.background import FREQUENCIES, SPAN, absorb, fourier_matrices
 from haartrack.stages.reselect.solver import solve
 from haartrack.stages.scoring import HaarScoring
-from haartrack.values import NO_SCOUT, Particles
+from haartrack.values import NO_WINDOW, Particles
 
 seeds = st.integers(0, 2**32)
 IDENTITY = np.eye(2, 3)[None]
@@ -29,11 +29,11 @@ def summed(bins):
     return np.pad(bins.cumsum(0).cumsum(1), ((1, 0), (1, 0), (0, 0))).astype(np.float32)
 
 
-def score(bins, weights, boxes, affines=IDENTITY, window=0, scout=NO_SCOUT):
-    """The lasting look has the opposite weights."""
+def score(bins, weights, boxes, affines=IDENTITY, window=0, long_term=NO_WINDOW):
+    """The long-term template has the opposite weights."""
     model = LatticeModel(fold(np.stack((weights, -weights))))
     particles = Particles(np.float32(boxes), np.full(len(boxes), window, np.int32))
-    integrals = Integrals(summed(bins)[None], None, affines, scout)
+    integrals = Integrals(summed(bins)[None], None, affines, long_term)
     return HaarScoring().step({0: particles}, {0: integrals}, {0: model})[0].values
 
 
@@ -62,7 +62,7 @@ def test_scores_are_weighted_cell_means_even_at_the_edge_of_a_turned_window(seed
     boxes = np.column_stack((inside[:, :2] @ affine[:, :2].T + affine[:, 2], inside[:, 2:] * (2, 3)))
     expected = [plain_score(bins, weights, *box) for box in inside]
     assert score(bins, weights, boxes, affine[None]) == pytest.approx(expected, abs=5e-3)
-    assert -score(bins, weights, boxes, affine[None], scout=0) == pytest.approx(expected, abs=5e-3)
+    assert -score(bins, weights, boxes, affine[None], long_term=0) == pytest.approx(expected, abs=5e-3)
 
 
 @given(seeds, st.integers(1, 49))
@@ -85,8 +85,8 @@ def test_inputs_that_do_not_fit_are_refused(window, channels):
         score(np.zeros((8, 8, channels)), np.ones((3, 3, 16), np.float32), [[4, 4, 2, 2]], window=window)
 
 
-@pytest.mark.parametrize(("scout", "look"), [(NO_SCOUT, 0), (0, 1)])
-def test_the_channels_match_their_definition(scout, look):
+@pytest.mark.parametrize(("long_term", "template"), [(NO_WINDOW, 0), (0, 1)])
+def test_the_channels_match_their_definition(long_term, template):
     random = np.random.default_rng(0)
     pixels, chances = (
         random.integers(0, 256, (32, 24, 3), np.uint8),
@@ -120,8 +120,8 @@ def test_the_channels_match_their_definition(scout, look):
     edges = (-72, -42, -23, -8, 9, 24, 43, 73)
     chroma = 9 * np.digitize(red - green, edges) + np.digitize(blue - (red + green) // 2, edges)
     shades = (2 * chroma + (binned(length)[..., 0] > 4 * 13)) * 256 + (blue + 2 * green + red) // 4
-    plain = np.dstack((plain - plain.mean((0, 1)), chances[look, shades // BAND]))
-    sums, found = integrate(pixels[None], chances, scout)
+    plain = np.dstack((plain - plain.mean((0, 1)), chances[template, shades // BAND]))
+    sums, found = integrate(pixels[None], chances, long_term)
     assert np.array_equal(found[0], shades)
     assert sums[0] == pytest.approx(summed(plain), abs=0.01)
 
@@ -177,7 +177,7 @@ def view(right=0, down=0, wider=0, taller=0, turned=0, aspect=1):
     stride = np.exp(-wider) * aspect**0.5, np.exp(-taller) / aspect**0.5
     centre = 200 - right * stride[0] * 40 / MARGIN, 200 - down * stride[1] * 40 / MARGIN
     window = cut_windows(NOISE, np.array([window_affine(centre, stride, (128, 128), -turned)]), (128, 128))
-    sums, _ = integrate(window, np.ones((2, COLOUR_BINS), np.float32), NO_SCOUT)
+    sums, _ = integrate(window, np.ones((2, COLOUR_BINS), np.float32), NO_WINDOW)
     return sample_view(sums[0], 32, 32, 10, 10)
 
 
@@ -191,18 +191,20 @@ def test_alignment_recovers_a_change_of_place_size_and_angle(change, aspect):
 
 
 def test_a_candidate_is_compared_with_each_memory():
-    here, near, far = view(), view(0.04), view(3)
+    here, far = view(), view(3)
     colours = np.zeros((2, COLOUR_BINS), np.float32)
     colours[0, :4], colours[1, 3:7] = 0.25, 0.25
-    like = Likeness(*compare(here, colours, np.stack((here, far)), colours, near))
-    assert (like.shape, like.colour, like.lasting_colour, like.contrast) == pytest.approx((1, 1, 0.25, 0.75))
-    assert abs(like.lasting_shape) < 0.25 and 0.5 < like.continuity < 0.95
+    like = Likeness(*compare(here, colours, np.stack((here, far)), colours))
+    assert (like.shape, like.colour, like.long_term_colour, like.contrast) == pytest.approx(
+        (1, 1, 0.25, 0.75)
+    )
+    assert abs(like.long_term_shape) < 0.25
 
 
 def test_colours_inside_a_box_are_told_from_those_around_it():
     pixels = np.full((120, 120, 3), (200, 0, 0), np.uint8)
     pixels[40:80, 40:80] = (0, 0, 200)
-    (shades,) = integrate(pixels[None], np.zeros((2, COLOUR_BINS), np.float32), NO_SCOUT)[1]
+    (shades,) = integrate(pixels[None], np.zeros((2, COLOUR_BINS), np.float32), NO_WINDOW)[1]
     counts = count_colours(shades, 30, 30, 20, 20)
     assert counts.sum(axis=1) == pytest.approx((1, 1), abs=1e-3)
     box = np.pad(np.ones((20, 20)), 20)

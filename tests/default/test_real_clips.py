@@ -31,5 +31,5 @@ def test_three_men_who_change_places_keep_their_ids(seed):
 def test_accuracy_on_the_tuning_clips_has_not_fallen():
     *_, (results,) = evaluate([choose("default")], find_clips(SHARED / "clips"))
     figures = summarise(results.runs)
-    assert figures.auc > 0.625
-    assert figures.false_lock < 0.04
+    assert figures.auc > 0.63
+    assert figures.false_lock < 0.03

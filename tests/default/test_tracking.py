@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from haartrack import Box, MultiTracker, State
+from haartrack import Box, MultiTracker, State, Tracker
 from haartrack.tools.scene import Scene
 
 
@@ -137,14 +137,14 @@ DECOY[136:184, 126:174] = texture(5, (48, 48)) // 2 + np.uint8([125, 0, 0])
 
 
 @pytest.mark.parametrize(("scout", "end"), [(True, (330, 200)), (False, (150, 160))])
-def test_the_scout_takes_the_box_back_from_something_that_it_has_learnt(scout, end):
+def test_the_redetector_takes_the_box_back_from_something_that_it_has_learnt(scout, end):
     (tracks,) = follow([melting(t) for t in range(200)], at(150, 160), settings={"particles.scout": scout})
     assert tracks[99].box.overlap(at(150, 160)) > 0.6
     assert tracks[99].score < tracks[5].score
     assert tracks[-1].box.overlap(at(*end)) > 0.6
 
 
-def test_the_scout_does_not_take_another_targets_object():
+def test_the_redetector_does_not_take_another_targets_object():
     images = [picture((330, 200), ground=melting(min(t, 99))) for t in range(200)]
     first, second = follow(images, at(150, 160), at(330, 200))
     assert first[-1].box.overlap(at(150, 160)) > 0.6 and second[-1].box.overlap(at(330, 200)) > 0.8
@@ -171,3 +171,105 @@ def test_two_targets_that_touch_for_good_still_follow_their_size():
     both = follow([picture(*places(t)) for t in range(60)], *(at(x, y) for x, y, *_ in places(0)))
     for tracks, (x, y, scale, _) in zip(both, places(59), strict=True):
         assert tracks[-1].box.overlap(at(x, y, scale)) > 0.75
+
+
+def test_a_twin_that_was_in_view_is_not_taken_for_a_target_that_has_gone():
+    images = [picture((100, 160), (230, 170))] * 40 + [picture((230, 170))] * 50
+    (tracks,) = follow([*images, *[picture((110, 150), (230, 170))] * 10], at(100, 160))
+    assert {track.state for track in tracks[40:90]} == {State.LOST}
+    assert tracks[-1].box.overlap(at(110, 150)) > 0.8
+
+
+@pytest.mark.parametrize("lower", [0, 12])
+def test_a_target_that_passes_behind_its_twin_comes_out_on_the_other_side(lower):
+    images = [picture((120 + 3 * t, 160), (360 - 3 * t, 160 + lower)) for t in range(80)]
+    (tracks,) = follow(images, at(120, 160))
+    assert min(track.box.overlap(at(120 + 3 * t, 160)) for t, track in enumerate(tracks)) > 0.6
+    assert min(track.score for track in tracks[36:45]) <= 0.5 < tracks[-1].score
+
+
+@pytest.mark.parametrize("frames", [20, 70])
+def test_a_card_that_slides_over_a_still_target_is_not_learnt(frames):
+    def covered(right):
+        image = picture((240, 160))
+        image[:, :right] = WALL[:, :right]
+        return image
+
+    sliding = [covered(round(210 + 90 * t / frames)) for t in range(frames)]
+    (tracks,) = follow([covered(0)] * 15 + sliding + [covered(300)] * 60 + [covered(0)] * 15, at(240, 160))
+    assert {track.state for track in tracks[-75:-15]} == {State.LOST}
+    assert tracks[-1].box.overlap(at(240, 160)) > 0.8
+
+
+@pytest.mark.parametrize("gains", [(0.3, 0.3, 0.3), (0.5, 1.0, 1.6)])
+def test_a_target_is_kept_when_the_light_changes_for_good(gains):
+    images = [cv2.multiply(picture((150 + t, 160)), gains if t >= 20 else (1.0,) * 3) for t in range(60)]
+    (tracks,) = follow(images, at(150, 160))
+    assert min(track.box.overlap(at(150 + t, 160)) for t, track in enumerate(tracks[25:], 25)) > 0.7
+
+
+def test_a_target_is_found_again_after_the_picture_has_frozen():
+    places = [(60 + 4 * (t if t < 20 or t >= 45 else 20), 160) for t in range(80)]
+    (tracks,) = follow([picture(place) for place in places], at(60, 160))
+    assert tracks[-1].box.overlap(at(*places[-1])) > 0.8
+
+
+def test_the_box_follows_the_outline_of_an_animal_that_turns():
+    def animal(t):
+        angles = 0.03 * t - np.linspace(0, 0.9, 20) * min(t / 20, 1)  # its body lies along its path
+        body = np.zeros(GROUND.shape[:2], np.uint8)
+        for n, angle in enumerate(angles):
+            centre = np.array((240, 160)) + 70 * np.array((np.sin(angle), -np.cos(angle)))
+            cv2.circle(
+                body, np.rint(centre - (max(1 - t / 20, 0) * 3.3 * n, 0)).astype(int).tolist(), 7, 1, -1
+            )
+        return np.where(body[..., None], np.uint8(40), GROUND // 4 + np.uint8(130)), Box(
+            *cv2.boundingRect(body)
+        )
+
+    images, boxes = zip(*map(animal, range(130)), strict=True)
+    (tracks,) = follow(images, boxes[0])
+    assert max(box.h / box.w for box in boxes) > 2 > 0.3 > boxes[0].h / boxes[0].w
+    assert (
+        np.mean(
+            [track.box.overlap(box) if track.box else 0 for track, box in zip(tracks, boxes, strict=True)]
+        )
+        > 0.7
+    )
+
+
+def test_a_face_does_not_grow_into_a_body_of_its_own_colours():
+    def person(t):
+        image, (x, y) = GROUND.copy(), (100 + 2 * t, 80)
+        image[y + 48 : y + 200, x - 12 : x + 60] = texture(9, (72, 152)) // 2 + np.uint8([0, 10, 125])
+        image[y : y + 48, x : x + 48] = THING
+        return image
+
+    (tracks,) = follow(map(person, range(100)), at(124, 104))
+    assert min(track.box.overlap(at(124 + 2 * t, 104)) for t, track in enumerate(tracks)) > 0.75
+
+
+def test_interlaced_video_is_tracked_as_well_as_progressive():
+    def overlap(interlaced):
+        images = [picture((60 + 8 * t, 160 + t)) for t in range(45)]
+        for t, image in enumerate(images if interlaced else ()):
+            image[1::2] = picture((64 + 8 * t, 160 + t))[1::2]  # the other field is half a frame later
+        (tracks,) = follow(images, at(60 + 2 * interlaced, 160))
+        return np.mean(
+            [it.box.overlap(at(60 + 2 * interlaced + 8 * t, 160 + t)) for t, it in enumerate(tracks)]
+        )
+
+    assert overlap(interlaced=True) > overlap(interlaced=False) - 0.05
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", [0, 3])
+def test_a_still_target_stays_still(noise):
+    random, still = np.random.default_rng(0), picture((240, 160))[80:240, 160:320]
+    images = [np.clip(random.normal(still, noise), 0, 255).astype(np.uint8) for _ in range(200)]
+    tracker, first = Tracker(), at(80, 80)
+    tracker.init(images[0], first)
+    for index in random.integers(len(images), size=50_000 if noise else 10_000):
+        tracker.update(images[index])
+    box = tracker.result.box
+    assert (box.x, box.y, box.x + box.w, box.y + box.h) == pytest.approx((56, 56, 104, 104), abs=1)

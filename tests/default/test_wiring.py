@@ -16,7 +16,7 @@ from support import spawn
 
 SCENE = Scene((320, 180), length=60)
 IMAGES = list(SCENE)
-LEARNT = ("integral", "palettes"), ("scoring", "models"), ("assess", "models"), ("assess", "looks")
+LEARNT = ("integral", "palettes"), ("scoring", "models"), ("assess", "models"), ("assess", "templates")
 
 
 def delayed(folder, delay, inputs=LEARNT, pipeline="default"):
