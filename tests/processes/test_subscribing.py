@@ -31,10 +31,10 @@ def test_a_slow_subscriber_skips_to_recent_updates_and_is_told_so(run, monkeypat
             updates.append(update)
             if len(updates) == 3:
                 break
-            run.advance(300 if backlog_overflows else 20)
+            run.advance(300 if backlog_overflows else 40)
             time.sleep(0.1)  # now all of those are overdue
     for earlier, later in pairwise(updates):
-        assert later.missed == later.step - earlier.step - 1 >= 19
+        assert later.missed == later.step - earlier.step - 1 >= 19  # the sink may be ahead of the updates
     assert subscription.missed == sum(update.missed for update in updates)
 
 
