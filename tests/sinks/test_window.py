@@ -51,7 +51,7 @@ def test_the_viewer_shows_the_track_and_sends_its_keys(screen):
 def test_a_window_that_goes_away_stops_the_run(screen):
     requests = SimpleQueue()
     with closing(Viewer(ViewerParams(), requests.put)) as sink:
-        screen.xdotool("windowkill", screen.window("space: pause"))
+        screen.xdotool("windowkill", screen.find("space: pause"))
         assert requests.get(timeout=60) is Playback.STOP
         sink.step(Frame(PICTURE, 0, 0.0), {})
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 _XWD_COLOUR_BYTES = 12
+_MORE_THAN_THE_POINTER = 10_000  # colour values that are not black
 
 
 def wait_for(condition, seconds=120):
@@ -30,12 +31,24 @@ class Screen:
         environment = os.environ | {"DISPLAY": self.display}
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60).stdout
 
+    def find(self, title):
+        return wait_for(lambda: self.xdotool("search", "--onlyvisible", "--name", title).split())[0]
+
     def window(self, title):
-        """Wait for a window, and give it the keyboard as a window manager would."""
-        window = wait_for(lambda: self.xdotool("search", "--onlyvisible", "--name", title).split())[0]
+        """Wait for a window to be painted, and give it the keyboard as a window manager would."""
+        window = self.find(title)
+        wait_for(lambda: self._is_painted(window))
         self.xdotool("windowmove", window, 0, 0, "windowfocus", "--sync", window)
         self.xdotool("key", "--delay", 100, "shift", "shift")  # a new screen now and then loses its first key
         return window
+
+    def _is_painted(self, window):
+        """Without a window manager a new window can stay blank, so one that does is mapped again."""
+        time.sleep(0.3)
+        if np.count_nonzero(self.picture()) > _MORE_THAN_THE_POINTER:
+            return True
+        self.xdotool("windowunmap", "--sync", window, "sleep", 0.1, "windowmap", "--sync", window)
+        return False
 
     def picture(self):
         """What the screen shows, as BGR, from the XWD file that Xvfb draws in."""
