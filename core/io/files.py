@@ -19,6 +19,11 @@ def is_stdout(path: Path) -> bool:
     return path.name == "-"  # the path may have been joined to a graph file's folder
 
 
+def names_file(path: Path) -> bool:
+    """Whether writing to it gives a regular file, and not standard output, a pipe or a device."""
+    return not is_stdout(path) and (path.is_file() or not path.exists())
+
+
 @contextmanager
 def writing(path: Path, kind: type[HaartrackError] = StageError) -> Iterator[None]:
     """Turn an OSError, such as a full disk, into an error that names the file."""

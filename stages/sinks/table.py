@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from haartrack.errors import suggest
-from haartrack.io.files import check_writable, is_stdout, writing
+from haartrack.io.files import check_writable, is_stdout, names_file, writing
 from haartrack.stage import Send
 from haartrack.stages.sinks.files import GrowingFile, SavedDocument
 from haartrack.stages.sinks.formats import FORMATS, DocumentWriter, Step
@@ -69,8 +69,7 @@ class TableSink:
 
     def _open(self) -> GrowingFile | SavedDocument:
         # A pipe or a device cannot be replaced, so it gets a document once, at the end.
-        is_file = not is_stdout(self._path) and (self._path.is_file() or not self._path.exists())
-        if is_file and isinstance(self._writer, DocumentWriter):
+        if names_file(self._path) and isinstance(self._writer, DocumentWriter):
             return SavedDocument(self._path, self._writer.write_document)
         return GrowingFile(self._path)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from haartrack.errors import InputError
-from haartrack.io.files import check_writable, is_stdout, writing
+from haartrack.io.files import check_writable, names_file, writing
 from haartrack.stages.sinks.formats import FORMATS
 from haartrack.stages.sinks.table import TableParams, TableSink
 from haartrack.values import Frame, PerTarget, Track
@@ -14,9 +14,9 @@ from haartrack.values import Frame, PerTarget, Track
 
 def is_full_copy(params: object) -> bool:
     """Whether a sink with these parameters puts every column of every row in a file, as the run goes."""
-    if not isinstance(params, TableParams) or not FORMATS[params.chosen_format].lossless:
-        return False
-    return not is_stdout(params.path) and (params.path.is_file() or not params.path.exists())
+    return (
+        isinstance(params, TableParams) and FORMATS[params.chosen_format].lossless and names_file(params.path)
+    )
 
 
 def new_backup_path() -> Path:

@@ -10,7 +10,11 @@ from haartrack.stages.papers.common.haar import CELLS, dictionary, vote
 from haartrack.stages.papers.common.integral import GreyIntegrals
 from haartrack.values import Floats, Ints, Model, Particles, PerTarget, Scores
 
-CLASSIFIER = DelayLimit(1, "the published method scores each frame with the previous frame's classifier")
+SCORING_DELAYS: DelayLimits = {
+    "particles": NO_DELAY,
+    "integrals": NO_DELAY,
+    "models": DelayLimit(1, "the published method scores each frame with the previous frame's classifier"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +38,7 @@ class Ensemble(Model):
 class EnsembleScoring:
     """Score every particle with its target's classifiers."""
 
-    delay_limits: ClassVar[DelayLimits] = {"particles": NO_DELAY, "integrals": NO_DELAY, "models": CLASSIFIER}
+    delay_limits: ClassVar[DelayLimits] = SCORING_DELAYS
     divides: ClassVar[str] = "particles"
 
     def step(

@@ -2,9 +2,9 @@
 
 from typing import ClassVar, NamedTuple
 
-from haartrack.stage import NO_DELAY, DelayLimits
+from haartrack.stage import DelayLimits
 from haartrack.stages.papers.common import Ensemble, GreyIntegrals
-from haartrack.stages.papers.common.scoring import CLASSIFIER, scores_of
+from haartrack.stages.papers.common.scoring import SCORING_DELAYS, scores_of
 from haartrack.stages.papers.wang.values import Observations
 from haartrack.values import Particles, PerTarget, Scores
 
@@ -17,7 +17,7 @@ class Verified(NamedTuple):
 class Verification:
     """w(z) = Σ h_m(z) / M (eq. 4). Reselection reuses the observations as its negative examples."""
 
-    delay_limits: ClassVar[DelayLimits] = {"particles": NO_DELAY, "integrals": NO_DELAY, "models": CLASSIFIER}
+    delay_limits: ClassVar[DelayLimits] = SCORING_DELAYS
     divides: ClassVar[str] = "particles"
 
     def step(
