@@ -58,7 +58,8 @@ def _forget_tracks_of_targets(trackers: PerTarget[TargetTracker], beliefs: PerTa
     seen = {target: it.box.centre for target, it in beliefs.items() if it.box and not it.coasting}
     targets, centres = np.array(list(seen)), np.array(list(seen.values()), np.float32).reshape(-1, 2)
     for target in beliefs:
-        trackers[target].look_alikes.forget_at(centres[targets != target], trackers[target].pose)
+        if (tracker := trackers[target]).look_alikes.tracks:
+            tracker.look_alikes.forget_at(centres[targets != target], tracker.pose)
 
 
 def _crowded(trackers: PerTarget[TargetTracker]) -> set[int]:

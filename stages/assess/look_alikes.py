@@ -12,7 +12,7 @@ from haartrack.stages.assess.candidates import Candidate
 from haartrack.stages.assess.logistic import sigmoid
 from haartrack.stages.assess.params import LookAlikeParams
 from haartrack.stages.common.values import Pose
-from haartrack.values import Floats
+from haartrack.values import Box, Floats
 
 _MOST = 8  # tracks for one target
 _SAME_OBJECT = 0.4  # the distance, in sides, within which a look-alike is another target
@@ -77,6 +77,11 @@ class LookAlikes:
         self._params = params
         self._camera = 0.0, 0.0
 
+    @property
+    def boxes(self) -> tuple[Box, ...]:
+        """Of the look-alikes that were found in this frame."""
+        return tuple(track.found.box for track in self.tracks if track.found)
+
     def assign(self, candidates: list[Candidate], usual_score: float, lost: bool) -> list[Candidate]:
         """Give each look-alike its candidate. Returns the others, in order."""
         self.target.score, self.doubt = usual_score, 0.0
@@ -97,12 +102,10 @@ class LookAlikes:
     def is_at(self, pose: Pose) -> bool:
         """Whether a close look-alike is known to be there."""
         track = self._track_at(pose)
-        return track is not None and track.score > _ALIKE * self.target.score
+        return track is not None and self._is_alike(track)
 
     def touches_target(self, size: Pose) -> bool:
-        alike = (
-            track for track in self.tracks if track.hits > 2 and track.score > _ALIKE * self.target.score
-        )
+        alike = (track for track in self.tracks if track.hits > 2 and self._is_alike(track))
         return any(self._is_near(track, size, 1.5) for track in alike)
 
     def hides_target(self, size: Pose) -> bool:
@@ -181,11 +184,14 @@ class LookAlikes:
         self.doubt = sigmoid(-max(log_odds, 0.0))
         return True
 
+    def _is_alike(self, track: Trajectory) -> bool:
+        return track.score > _ALIKE * self.target.score
+
     def _is_steady(self, track: Trajectory) -> bool:
         """Whether motion, and not appearance, is the way to tell this look-alike from the target."""
         target = self.target
         known = track.hits > 2 and target.hits > 10
-        return known and target.error < self._params.steady and track.score > _ALIKE * target.score
+        return known and target.error < self._params.steady and self._is_alike(track)
 
     def _is_near(self, track: Trajectory, size: Pose, sides: float) -> bool:
         return abs(track.x - self.target.x) < sides * size.w and abs(track.y - self.target.y) < sides * size.h

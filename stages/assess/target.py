@@ -207,15 +207,15 @@ class TargetTracker:
         self._segmented_last = False
         self._redetector.observe(0.0)
         self.look_alikes.update(self.pose, False, None)
-        threats = tuple(track.found.box for track in self.look_alikes.tracks if track.found)
         hints = SearchHints(promising, None, self._redetector.doubtful)
-        return Belief(self.pose, None, 0.0, 0.0, 0.0, *self._last_seen(), threats, None, hints)
+        return Belief(self.pose, None, 0.0, 0.0, 0.0, *self._last_seen(), self.look_alikes.boxes, None, hints)
 
     def _is_behind_look_alike(self, finding: Finding | None) -> bool:
         if not self.look_alikes.hides_target(self.pose):
             return False
-        weak = finding is None or finding.log_odds < self._params.presence.lose
-        return weak or (finding is not None and self.look_alikes.target.distance(finding.pose) > 0.5)
+        if finding is None or finding.log_odds < self._params.presence.lose:
+            return True
+        return self.look_alikes.target.distance(finding.pose) > 0.5
 
     def _coast(self, frame: Box) -> Belief | None:
         """Report the target where its motion predicts it. Nothing is learnt."""
@@ -224,8 +224,9 @@ class TargetTracker:
             return None
         self.pose, self._segmented_last = pose, False
         self.look_alikes.update(pose, False, None)
-        threats = tuple(track.found.box for track in self.look_alikes.tracks if track.found)
-        return Belief(pose, box, _COASTING_SCORE, 0.0, 0.0, *self._last_seen(), threats, coasting=True)
+        return Belief(
+            pose, box, _COASTING_SCORE, 0.0, 0.0, *self._last_seen(), self.look_alikes.boxes, coasting=True
+        )
 
     def _last_seen(self) -> tuple[int, tuple[float, float], Floats, Floats]:
         return 0, (MIDDLE, MIDDLE), self._last.view, self._last.colours

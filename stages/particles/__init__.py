@@ -43,7 +43,7 @@ class Propagation:
 
     def step(self, frame: Frame, scores: PerTarget[Scores], beliefs: PerTarget[Belief]) -> Proposal:
         given = {command.target: command.box for command in frame.commands}
-        extent = Box(0.0, 0.0, float(frame.image.shape[1]), float(frame.image.shape[0]))
+        extent = Box(0.0, 0.0, *map(float, frame.size))
         elapsed = 0.0 if frame.revised else self._elapsed(frame.time)
         proposal, targets = Proposal({}, {}), {}
         for target in frame.labels:

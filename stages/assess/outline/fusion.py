@@ -44,7 +44,11 @@ class OutlineFusion:
         self.early = first.edges  # the offsets of the first masks from the user's box
         self.trust = 0.0  # the mean over the edges
         self.cues = TrustCues(*[0.0] * len(TrustCues._fields))  # of the last frame
-        self.edge_motion = first.edge_motion
+
+    @property
+    def edge_motion(self) -> list[float]:
+        """The smoothed evidence of the background model at each edge."""
+        return self._means[3:]
 
     @property
     def freedom(self) -> float:
@@ -64,7 +68,7 @@ class OutlineFusion:
             self.early = [e + (m - e) / self._frames for e, m in zip(self.early, mask.edges, strict=True)]
         newest = likeness.long_term, mask.clean, mask.colour, *mask.edge_motion
         self._means = [old + _SMOOTHING * (new - old) for old, new in zip(self._means, newest, strict=True)]
-        long_term, clean, colour, *self.edge_motion = self._means
+        long_term, clean, colour = self._means[:3]
         misfit, age = sum(map(abs, self.early)) / 4, math.log(min(self._frames, _OLDEST) + 3)
         clean *= ramp(2 - misfit / _CLOSE_FIT)
         self.cues = TrustCues(

@@ -34,7 +34,7 @@ def grey_windows(
 
 def kept_in_frame(box: Box, frame: Frame) -> Box:
     """Clamp a box's centre to the frame, and scale it so its sides lie between MIN_SIDE and the frame's."""
-    height, width = frame.image.shape[:2]
+    width, height = frame.size
     x, y = box.centre
     scale = max(min(1, width / box.w, height / box.h), MIN_SIDE / min(box.w, box.h))
     return Box.around(min(max(x, 0), width), min(max(y, 0), height), box.w * scale, box.h * scale)
